@@ -1,0 +1,1 @@
+"""The API: models, manifest loading, template defaults and rules, generated schemas."""

@@ -1,0 +1,73 @@
+"""Object names, labels and annotations. They are stored in clusters, so they never change."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+GROUP = "workspace.jupyter.org"
+API_VERSION = f"{GROUP}/v1alpha1"
+CRD = f"workspaces.{GROUP}"
+SHARED_NAMESPACE = "jupyter-k8s-shared"
+
+CONTAINER = "workspace"
+PORT = 8888
+HOME_VOLUME = "workspace-storage"
+TOKEN_VARIABLE = "JUPYTER_TOKEN"
+TOKEN_KEY = "token"
+
+WORKSPACE_LABEL = f"{GROUP}/workspace-name"
+COMPONENT_LABEL = f"{GROUP}/component"
+CREATED_BY = f"{GROUP}/created-by"
+
+PREFIX = "pulumi-jupyter/"
+
+# Settings that a Workspace manifest may carry.
+OWNER = f"{PREFIX}owner"
+EPHEMERAL = f"{PREFIX}ephemeral"
+HOLD = f"{PREFIX}hold"
+START_TIMEOUT = f"{PREFIX}start-timeout"
+BUSY_CAP = f"{PREFIX}busy-cap"
+IDLE_SIGNAL = f"{PREFIX}idle-signal"
+
+# The setting that a strategy may carry: `token` or `elsewhere`.
+LOGIN = f"{PREFIX}login"
+
+# What we write on live objects.
+MANAGED_BY = f"{PREFIX}managed-by"
+MANAGER = f"{PREFIX}manager"
+STACK = f"{PREFIX}stack"
+MANIFEST_STATUS = f"{PREFIX}manifest-status"
+ACCESS = f"{PREFIX}access"
+AUTOMATIC_DISK = f"{PREFIX}automatic-disk"
+STARTED_AT = f"{PREFIX}started-at"
+STOP_REASON = f"{PREFIX}stop-reason"
+UNATTACHED_SINCE = f"{PREFIX}unattached-since"
+SECRET_REVISION = f"{PREFIX}secret-revision"
+PLATFORM = f"{PREFIX}platform"
+
+# What a live Workspace carries beyond its manifest, and a `kubectl get` export therefore too.
+LIVE_KEYS = frozenset({MANAGED_BY, STACK, MANIFEST_STATUS, ACCESS, AUTOMATIC_DISK, STARTED_AT, STOP_REASON})
+
+
+def deployment(workspace: str) -> str:
+    return f"workspace-{workspace}"
+
+
+def service(workspace: str) -> str:
+    return f"workspace-{workspace}-service"
+
+
+def claim(workspace: str) -> str:
+    return f"workspace-{workspace}-pvc"
+
+
+def token_secret(workspace: str) -> str:
+    return f"workspace-{workspace}-token"
+
+
+def env_secret(workspace: str) -> str:
+    return f"workspace-{workspace}-env"
+
+
+def selector(workspace: str) -> dict[str, str]:
+    return {"app": "jupyter", WORKSPACE_LABEL: workspace, COMPONENT_LABEL: "workspace"}

@@ -1,0 +1,1 @@
+"""Pulumi adapters over `cluster`. State names these modules and their provider classes: never move them."""

@@ -1,0 +1,1 @@
+"""Pure functions from a resolved workspace to Kubernetes objects."""
