@@ -1,5 +1,48 @@
 """The exception tree."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+FieldPath = tuple[str | int, ...]
+
 
 class JupyterError(Exception):
     """Base of every error that we expect. Its text is written for the user."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """One thing that is wrong in a manifest. `source` is a file, or what a program calls the object."""
+
+    source: str
+    path: FieldPath
+    message: str
+    line: int = 0
+
+    @property
+    def field(self) -> str:
+        steps = (
+            f".{step}" if isinstance(step, str) and step.replace("-", "_").isidentifier() else f"[{step}]"
+            for step in self.path
+        )
+        return "".join(steps).removeprefix(".")
+
+    def __str__(self) -> str:
+        place = f"{self.source}:{self.line}" if self.line else self.source
+        return printable(": ".join(part for part in (place, self.field, self.message) if part))
+
+
+class InvalidManifest(JupyterError):
+    """Every mistake that was found, one per line."""
+
+    def __init__(self, mistakes: Iterable[Mistake]) -> None:
+        self.mistakes = list(dict.fromkeys(mistakes))
+        super().__init__(self.mistakes)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.mistakes))
+
+
+def printable(text: str) -> str:
+    """Escape what could move a terminal's cursor, start a new line or hide in plain sight."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

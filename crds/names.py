@@ -18,6 +18,7 @@ TOKEN_KEY = "token"
 WORKSPACE_LABEL = f"{GROUP}/workspace-name"
 COMPONENT_LABEL = f"{GROUP}/component"
 CREATED_BY = f"{GROUP}/created-by"
+DEFAULT_TEMPLATE_LABEL = f"{GROUP}/default-template"
 
 PREFIX = "pulumi-jupyter/"
 

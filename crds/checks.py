@@ -1,0 +1,160 @@
+"""What Kubernetes would refuse only after a workspace's first objects were made."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.defaults import pod_modifications, primary_container
+from pulumi_jupyter.crds.errors import FieldPath
+from pulumi_jupyter.crds.names import Json
+from pulumi_jupyter.crds.quantity import amount
+from pulumi_jupyter.crds.wording import Fault, shown
+
+
+class Form(NamedTuple):
+    pattern: re.Pattern[str]
+    longest: int
+    advice: str
+
+    def faults(self, path: FieldPath, text: str) -> Iterator[Fault]:
+        if len(text) > self.longest:
+            yield path, f"{shown(text)} has {len(text)} characters; the most is {self.longest}"
+        elif not self.pattern.fullmatch(text):
+            yield path, f"{shown(text)} is not accepted; use {self.advice}"
+
+
+_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_DOMAIN = rf"{_LABEL}(\.{_LABEL})*"
+_WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_ENDS = "with a letter or digit at each end"
+
+DNS_LABEL = Form(re.compile(_LABEL), 63, f"lower-case letters, digits and '-', {_ENDS}")
+DNS_NAME = Form(re.compile(_DOMAIN), 253, f"lower-case letters, digits, '-' and '.', {_ENDS}")
+# The Service's name is the longest that is made from it, and must be a DNS label.
+WORKSPACE_NAME = DNS_LABEL._replace(longest=DNS_LABEL.longest - len(names.service("")))
+LABEL_VALUE = Form(re.compile(f"({_WORD})?"), 63, f"letters, digits, '-', '_' and '.', {_ENDS}")
+KEY = Form(re.compile(f"({_DOMAIN}/)?{_WORD}"), 317, f"an optional 'example.org/', then up to 63 {LABEL_VALUE.advice}")
+IMAGE = Form(re.compile(r"\S+"), 4096, "a name without spaces, such as quay.io/jupyter/base-notebook:2026-07-28")
+VARIABLE = Form(re.compile("[ -<>-~]+"), 4096, "printable ASCII characters other than '='")
+
+_ANNOTATION_BYTES = 256 * 1024
+_HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
+_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+
+
+def metadata_faults(metadata: Json, name: Form) -> Iterator[Fault]:
+    yield from name.faults(("metadata", "name"), metadata["name"])
+    yield from DNS_LABEL.faults(("metadata", "namespace"), metadata["namespace"])
+    yield from _labels(("metadata", "labels"), metadata.get("labels", {}))
+    annotations = metadata.get("annotations", {})
+    for key in annotations:
+        yield from KEY.faults(("metadata", "annotations", key), key.lower())
+    if (size := sum(len(f"{key}{value}".encode()) for key, value in annotations.items())) > _ANNOTATION_BYTES:
+        yield ("metadata", "annotations"), f"hold {size} bytes; Kubernetes allows {_ANNOTATION_BYTES}"
+
+
+def workspace_faults(workspace: Json, strategy: Json) -> Iterator[Fault]:
+    """Check a fully defaulted workspace, given the spec of its strategy."""
+    metadata, spec = workspace["metadata"], workspace["spec"]
+    yield from metadata_faults(metadata, WORKSPACE_NAME)
+    selector = names.selector(metadata["name"])
+    if metadata["labels"].get("app", selector["app"]) != selector["app"]:
+        given = shown(metadata["labels"]["app"])
+        advice = "use another key, such as app.kubernetes.io/name"
+        yield (
+            ("metadata", "labels", "app"),
+            f"{given} would hide the pod, which is found by app={selector['app']}; {advice}",
+        )
+
+    yield from IMAGE.faults(("spec", "image"), spec["image"])
+    yield from _labels(("spec", "nodeSelector"), spec.get("nodeSelector", {}))
+    if "serviceAccountName" in spec:
+        yield from DNS_NAME.faults(("spec", "serviceAccountName"), spec["serviceAccountName"])
+    if "readinessProbe" in spec and sum(handler in spec["readinessProbe"] for handler in _HANDLERS) != 1:
+        yield ("spec", "readinessProbe"), f"needs exactly one of {', '.join(_HANDLERS)}"
+    yield from _environment_and_resources(("spec",), spec)
+    yield from _disks(spec, strategy)
+
+    modifications = pod_modifications(strategy)
+    added = modifications.get("initContainers", []) + modifications.get("additionalContainers", [])
+    taken = {each["name"]: "the access strategy" for each in added} | {names.CONTAINER: "the main container"}
+    yield from _containers(("spec", "initContainers"), spec.get("initContainers", []), taken)
+
+
+def strategy_faults(strategy: Json) -> Iterator[Fault]:
+    """Check what a strategy's spec adds to every pod."""
+    path, modifications = ("spec", "deploymentModifications", "podModifications"), pod_modifications(strategy)
+    taken = {names.CONTAINER: "the main container"}
+    for key in ("initContainers", "additionalContainers"):
+        yield from _containers((*path, key), modifications.get(key, []), taken)
+    taken = {names.HOME_VOLUME: "the home disk"}
+    for index, volume in enumerate(modifications.get("volumes", [])):
+        yield from _name((*path, "volumes", index, "name"), volume["name"], taken)
+
+
+def _disks(spec: Json, strategy: Json) -> Iterator[Fault]:
+    taken = {each["name"]: "the access strategy" for each in pod_modifications(strategy).get("volumes", [])}
+    taken[names.HOME_VOLUME] = "the home disk"
+    mounts = primary_container(strategy).get("volumeMounts", [])
+    paths = {posixpath.normpath(each["mountPath"]): "the access strategy" for each in mounts}
+    if storage := spec.get("storage"):
+        if amount(storage["size"]) <= 0:
+            yield ("spec", "storage", "size"), f"{storage['size']} is no size for a disk; write one such as 10Gi"
+        if "storageClassName" in storage:
+            yield from DNS_NAME.faults(("spec", "storage", "storageClassName"), storage["storageClassName"])
+        yield from _claim(
+            ("spec", "storage", "mountPath"), posixpath.normpath(storage["mountPath"]), paths, "the home disk"
+        )
+    for index, volume in enumerate(spec.get("volumes", [])):
+        path = ("spec", "volumes", index)
+        yield from _name((*path, "name"), volume["name"], taken)
+        yield from DNS_NAME.faults((*path, "persistentVolumeClaimName"), volume["persistentVolumeClaimName"])
+        yield from _claim((*path, "mountPath"), posixpath.normpath(volume["mountPath"]), paths, "an earlier entry")
+
+
+def _containers(parent: FieldPath, containers: list[Json], taken: dict[str, str]) -> Iterator[Fault]:
+    for index, container in enumerate(containers):
+        path = (*parent, index)
+        yield from _name((*path, "name"), container["name"], taken)
+        if container.get("image"):
+            yield from IMAGE.faults((*path, "image"), container["image"])
+        else:
+            yield (*path, "image"), "is required"
+        yield from _environment_and_resources(path, container)
+
+
+def _environment_and_resources(path: FieldPath, container: Json) -> Iterator[Fault]:
+    for index, variable in enumerate(container.get("env", [])):
+        yield from VARIABLE.faults((*path, "env", index, "name"), variable["name"])
+        if variable.get("value") and "valueFrom" in variable:
+            yield (*path, "env", index), "has both value and valueFrom; keep one"
+    resources = container.get("resources", {})
+    for side in ("requests", "limits"):
+        for name, value in resources.get(side, {}).items():
+            if "/" not in name and name not in _RESOURCES and not name.startswith("hugepages-"):
+                known = f"{', '.join(_RESOURCES)} or a name with a domain, such as nvidia.com/gpu"
+                yield (*path, "resources", side, name), f"unknown resource; expected {known}"
+            elif amount(value) < 0:
+                yield (*path, "resources", side, name), f"{value} is negative; write 0 or more"
+    for name, limit in resources.get("limits", {}).items():
+        if (request := resources.get("requests", {}).get(name)) and amount(limit) < amount(request):
+            yield (*path, "resources", "limits", name), f"{limit} is below the request; write {request} or more"
+
+
+def _labels(path: FieldPath, labels: dict[str, str]) -> Iterator[Fault]:
+    for key, value in labels.items():
+        yield from KEY.faults((*path, key), key)
+        yield from LABEL_VALUE.faults((*path, key), value)
+
+
+def _name(path: FieldPath, name: str, taken: dict[str, str]) -> Iterator[Fault]:
+    yield from DNS_LABEL.faults(path, name)
+    yield from _claim(path, name, taken, "an earlier entry")
+
+
+def _claim(path: FieldPath, value: str, taken: dict[str, str], user: str) -> Iterator[Fault]:
+    if value in taken:
+        yield path, f"{shown(value)} is already used by {taken[value]}; choose another"
+    taken.setdefault(value, user)

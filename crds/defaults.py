@@ -1,0 +1,113 @@
+"""Filling in what a workspace leaves open: first from its template, then from our own defaults."""
+
+import posixpath
+from copy import deepcopy
+
+from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.names import Json
+from pulumi_jupyter.crds.quantity import amount
+from pulumi_jupyter.crds.settings import Settings
+from pulumi_jupyter.crds.template import WorkspaceTemplateSpec
+from pulumi_jupyter.crds.workspace import StorageSpec, WorkspaceSpec
+
+REQUESTS = {"cpu": "100m", "memory": "256Mi"}
+
+# For these `{}` is a choice, which keeps the template's default out. For the others, empty means unset.
+_KEPT_IF_EMPTY = {
+    "affinity",
+    "containerConfig",
+    "containerSecurityContext",
+    "lifecycle",
+    "podSecurityContext",
+    "readinessProbe",
+    "storage",
+}
+_FIELDS = {str(field.alias): field for field in WorkspaceSpec.model_fields.values()}
+_TEMPLATE_FIELDS = {field.alias for field in WorkspaceTemplateSpec.model_fields.values()}
+_INHERITED = {"appType": "appType"} | {
+    name: default for name in _FIELDS if (default := f"default{name[0].upper()}{name[1:]}") in _TEMPLATE_FIELDS
+}
+_HOME = {str(field.alias): field.default for field in StorageSpec.model_fields.values() if field.default}
+
+
+def stated(model: WorkspaceSpec) -> Json:
+    """The fields that the workspace itself decides."""
+    given = model.to_json()
+    spec = {key: value for key, value in model.with_defaults().items() if key in given}
+    if "storage" in spec:
+        spec["storage"] = {key: value for key, value in given["storage"].items() if value not in ("", "0")}
+    if "resources" in spec:
+        spec["resources"] = {key: value for key, value in spec["resources"].items() if value}
+    return {key: value for key, value in spec.items() if value or key in _KEPT_IF_EMPTY}
+
+
+def inherit(workspace: Json, template: Json, settings: Settings) -> None:
+    """Fill from the template's spec. What this gives is what the template's limits judge."""
+    spec = workspace["spec"]
+    if settings.owner:
+        spec.setdefault("ownershipType", "OwnerOnly")
+        spec.setdefault("accessType", "OwnerOnly")
+    for name, default in _INHERITED.items():
+        if name not in spec and template.get(default) not in (None, "", []):
+            spec[name] = deepcopy(template[default])
+
+    own = {variable["name"] for variable in spec.get("env", [])}
+    if added := [variable for variable in template.get("baseEnv", []) if variable["name"] not in own]:
+        spec["env"] = spec.get("env", []) + deepcopy(added)
+    for label in template.get("baseLabels", []):
+        workspace["metadata"]["labels"].setdefault(label["key"], label["value"])
+
+    if "primaryStorage" in template and not settings.ephemeral:
+        size = template["primaryStorage"].get("defaultSize", _HOME["size"])
+        if amount(size):
+            spec.setdefault("storage", {}).setdefault("size", size)
+
+
+def complete(workspace: Json, template: Json, strategy: Json, settings: Settings) -> None:
+    """Fill the rest from our own defaults, kept within the template's bounds."""
+    spec = workspace["spec"]
+    for name, field in _FIELDS.items():
+        if isinstance(field.default, str):
+            spec.setdefault(name, field.default)
+    spec.setdefault("accessType", spec["ownershipType"])
+
+    resources = spec.setdefault("resources", {})
+    if not resources.get("requests"):
+        bounds = template.get("resourceBounds", {}).get("resources", {})
+        resources["requests"] = {}
+        for name, request in REQUESTS.items():
+            bound = bounds.get(name, {})
+            most = resources.get("limits", {}).get(name, bound.get("max"))
+            resources["requests"][name] = _within(request, bound.get("min"), most)
+
+    primary = template.get("primaryStorage", {})
+    chosen = spec.get("storage", {}).get("mountPath") or primary.get("defaultMountPath")
+    home = chosen or _HOME["mountPath"]
+    mounts = spec.get("volumes", []) + primary_container(strategy).get("volumeMounts", [])
+    if "storage" in spec or not (settings.ephemeral or any(same_path(home, each["mountPath"]) for each in mounts)):
+        storage = spec.setdefault("storage", {})
+        storage["mountPath"] = home
+        storage.setdefault("size", _within(_HOME["size"], primary.get("minSize"), primary.get("maxSize")))
+        if primary.get("defaultStorageClassName"):
+            storage.setdefault("storageClassName", primary["defaultStorageClassName"])
+        if not chosen:
+            workspace["metadata"]["annotations"][names.AUTOMATIC_DISK] = "true"
+
+
+def pod_modifications(strategy: Json) -> Json:
+    modifications: Json = strategy.get("deploymentModifications", {}).get("podModifications", {})
+    return modifications
+
+
+def primary_container(strategy: Json) -> Json:
+    modifications: Json = pod_modifications(strategy).get("primaryContainerModifications", {})
+    return modifications
+
+
+def same_path(one: str, other: str) -> bool:
+    return posixpath.normpath(one) == posixpath.normpath(other)
+
+
+def _within(value: str, least: str | None, most: str | None) -> str:
+    value = max(value, least or value, key=amount)
+    return min(value, most or value, key=amount)

@@ -1,0 +1,201 @@
+"""From a workspace, its template and its strategy to the one object that is deployed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Protocol
+
+from pulumi_jupyter.crds import checks, defaults, names
+from pulumi_jupyter.crds.constraints import violations
+from pulumi_jupyter.crds.errors import FieldPath, InvalidManifest, Mistake
+from pulumi_jupyter.crds.model import Model
+from pulumi_jupyter.crds.names import Json
+from pulumi_jupyter.crds.parse import parse
+from pulumi_jupyter.crds.places import Place
+from pulumi_jupyter.crds.settings import WORKSPACE_SETTINGS, Settings, setting_faults
+from pulumi_jupyter.crds.shared import Shared, own_metadata, read_strategy, read_template
+from pulumi_jupyter.crds.strategy import WorkspaceAccessStrategy
+from pulumi_jupyter.crds.template import WorkspaceTemplate
+from pulumi_jupyter.crds.wording import Fault, shown
+from pulumi_jupyter.crds.workspace import Workspace
+
+Reader = Callable[[Json, Place, str], Shared]
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A workspace with every default filled in. Workspaces that share a strategy share that very dict.
+
+    `asked` says which of `size` and `storageClassName` the workspace stated itself.
+    """
+
+    workspace: Json
+    strategy: Json | None
+    asked: frozenset[str]
+    place: Place = field(default=Place(""), repr=False, compare=False)
+    strategy_place: Place = field(default=Place(""), repr=False, compare=False)
+
+    def mistake(self, path: FieldPath, message: str, *, in_strategy: bool = False, line: int = 0) -> Mistake:
+        """`path` starts at the object's root, and `line` counts from 1 within the field's own text."""
+        return (self.strategy_place if in_strategy else self.place).mistake(path, message, line=line)
+
+
+class BadRef(Exception):
+    """A reference that leads nowhere. The text says why."""
+
+
+class Finder(Protocol):
+    """Finds what a workspace's spec refers to, and may complete that reference. Raises BadRef."""
+
+    def template(self, spec: Json, namespace: str) -> Shared | None: ...
+
+    def strategy(self, spec: Json, namespace: str) -> Shared | None: ...
+
+
+def resolve(
+    workspace: Workspace | Mapping[str, Any],
+    *,
+    template: WorkspaceTemplate | Mapping[str, Any] | None = None,
+    strategy: WorkspaceAccessStrategy | Mapping[str, Any] | None = None,
+    source: str = "",
+) -> Resolved:
+    """Resolve a workspace that a program made. `source` names it in mistakes. Raises InvalidManifest."""
+    document = _plain(workspace)
+    namespace = identity(document, "default")[0]
+    given = _Given(
+        _read(read_template, "template", template, namespace), _read(read_strategy, "strategy", strategy, namespace)
+    )
+    resolved, mistakes = resolve_document(document, Place(source), namespace, given)
+    mistakes += [mistake for each in (given.given_template, given.given_strategy) if each for mistake in each.mistakes]
+    if mistakes or resolved is None:
+        raise InvalidManifest(mistakes)
+    return resolved
+
+
+def resolve_document(
+    document: Json, place: Place, namespace: str, finder: Finder
+) -> tuple[Resolved | None, list[Mistake]]:
+    """There is no result if the workspace has mistakes, or refers to something that could not be read."""
+    parsed = parse(Workspace, document, place)
+    if parsed.model is None:
+        return None, parsed.mistakes
+    metadata, spec = own_metadata(parsed.model.metadata, namespace), defaults.stated(parsed.model.spec)
+    workspace = {"apiVersion": names.API_VERSION, "kind": "Workspace", "metadata": metadata, "spec": spec}
+    settings = Settings.of(metadata["annotations"])
+    own, asked = set(spec), frozenset(spec.get("storage", {}).keys() & {"size", "storageClassName"})
+    faults = _own_faults(metadata, spec, settings)
+
+    def follow(key: str, label: str, find: Callable[[Json, str], Shared | None]) -> Shared | None:
+        if parsed.left_out & {("spec",), ("spec", key), ("metadata", "namespace")}:
+            return None
+        try:
+            found = find(spec, metadata["namespace"])
+        except BadRef as error:
+            faults.append((("spec", key), str(error)))
+            return None
+        if key in spec:
+            metadata["labels"][f"{names.GROUP}/{label}-name"] = spec[key]["name"]
+            metadata["labels"][f"{names.GROUP}/{label}-namespace"] = spec[key].get("namespace") or metadata["namespace"]
+        return found
+
+    template = follow("templateRef", "template", finder.template)
+    limits = template.object.get("spec", {}) if template else {}
+    defaults.inherit(workspace, limits, settings)
+    inherited = spec.keys() - own - {"templateRef"}
+    if template and limits:
+        faults += violations(workspace, template.object)
+    strategy = follow("accessStrategy", "access-strategy", finder.strategy)
+    access = strategy.object.get("spec", {}) if strategy else {}
+    defaults.complete(workspace, limits, access, settings)
+    faults += checks.workspace_faults(workspace, access)
+
+    mistakes = list(parsed.mistakes)
+    for path, message in faults:
+        if path[:2] not in parsed.left_out and path[:1] not in parsed.left_out:
+            origin = f" (inherited from {template.place})" if template and path[1] in inherited else ""
+            mistakes.append(place.mistake(path, message + origin))
+    if mistakes or (template and not limits) or (strategy and not access):
+        return None, mistakes
+    workspace["metadata"] = {key: value for key, value in metadata.items() if value}
+    if strategy:
+        return Resolved(workspace, strategy.object, asked, place, strategy.place), []
+    return Resolved(workspace, None, asked, place), []
+
+
+def identity(document: Json, namespace: str) -> tuple[str, str]:
+    """An object's namespace and name, as far as they can be told before it is checked."""
+    metadata = document.get("metadata")
+    own, name = (metadata.get(key) if isinstance(metadata, dict) else None for key in ("namespace", "name"))
+    return own if own and isinstance(own, str) else namespace, name if isinstance(name, str) else ""
+
+
+def _own_faults(metadata: Json, spec: Json, settings: Settings) -> list[Fault]:
+    """What is wrong only if the manifest itself says it."""
+    faults = list(setting_faults(metadata["annotations"], WORKSPACE_SETTINGS))
+    for part in ("labels", "annotations"):
+        for key in metadata[part]:
+            if key.startswith(f"{names.GROUP}/"):
+                faults.append((("metadata", part, key), f"keys under {names.GROUP}/ are reserved; use another prefix"))
+    for key in metadata["labels"].keys() & WORKSPACE_SETTINGS.keys():
+        faults.append(
+            (("metadata", "labels", key), "is a setting, which has no effect as a label; move it to annotations")
+        )
+    if settings.ephemeral and "storage" in spec:
+        faults.append((("spec", "storage"), f"asks for a disk, but {names.EPHEMERAL} says there is none; keep one"))
+    return faults
+
+
+@dataclass(frozen=True)
+class _Given:
+    """A program hands over the objects themselves, so references follow them and not the other way round."""
+
+    given_template: Shared | None
+    given_strategy: Shared | None
+
+    def template(self, spec: Json, namespace: str) -> Shared | None:
+        return self._point(spec, "templateRef", self.given_template, "template")
+
+    def strategy(self, spec: Json, namespace: str) -> Shared | None:
+        return self._point(spec, "accessStrategy", self.given_strategy, "access_strategy")
+
+    @staticmethod
+    def _point(spec: Json, key: str, given: Shared | None, argument: str) -> Shared | None:
+        if given is None and key in spec:
+            raise BadRef(f"refers to {shown(spec[key]['name'])}, which was not given; pass it as `{argument}`")
+        if given and given.object:
+            spec[key] = {part: given.object["metadata"][part] for part in ("name", "namespace")}
+        return given
+
+
+@dataclass(frozen=True)
+class _Content:
+    """A cache key by content, since a program may change an object between two workspaces."""
+
+    text: str
+    document: Json = field(compare=False)
+
+
+def _read(read: Reader, what: str, given: object, namespace: str) -> Shared | None:
+    if given is None:
+        return None
+    document = _plain(given)
+    namespace, name = identity(document, namespace)
+    return _read_once(read, _Content(repr(document), document), Place(f"{what} {shown(name)}"), namespace)
+
+
+@lru_cache(maxsize=256)
+def _read_once(read: Reader, content: _Content, place: Place, namespace: str) -> Shared:
+    return read(content.document, place, namespace)
+
+
+def _plain(value: Any) -> Any:
+    """Data as a file would give it. Whole floats become integers, since Pulumi hands numbers over as floats."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Model):
+        return value.to_json()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

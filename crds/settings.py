@@ -1,0 +1,100 @@
+"""Our own per-workspace settings. They are annotations, so a manifest that has them stays valid for the operator."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, Self
+
+from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.wording import Fault, closest, either, shown
+
+Readers = Mapping[str, Callable[[str], Any]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    owner: str | None = None
+    ephemeral: bool = False
+    start_timeout: timedelta = timedelta(minutes=10)
+    busy_cap: timedelta = timedelta(hours=24)
+    idle_signal: Literal["server", "kernels"] = "server"
+    hold: tuple[datetime, timedelta] | None = None
+
+    @classmethod
+    def of(cls, annotations: Mapping[str, str]) -> Self:
+        """An unreadable value counts as unset, so that one edited live object cannot break a whole sweep."""
+        values = {}
+        for key, read in WORKSPACE_SETTINGS.items():
+            if key in annotations:
+                with suppress(ValueError):
+                    values[key.removeprefix(names.PREFIX).replace("-", "_")] = read(annotations[key])
+        return cls(**values)
+
+
+def duration(text: str) -> timedelta:
+    match = re.fullmatch("".join(f"(?:([0-9]{{1,7}}){unit})?" for unit in "dhms"), text)
+    if not text or not match:
+        raise ValueError(f"{shown(text)} is not a duration; write one like 90s, 30m, 8h, 1h30m or 2d")
+    days, hours, minutes, seconds = map(int, match.groups("0"))
+    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+
+
+def setting_faults(annotations: Mapping[str, str], readers: Readers) -> Iterator[Fault]:
+    for key, value in annotations.items():
+        path = ("metadata", "annotations", key)
+        prefix, _, name = key.rpartition("/")
+        if key in readers:
+            try:
+                readers[key](value)
+            except ValueError as error:
+                yield path, str(error)
+        elif "jup" in prefix.lower() or "pulumi" in prefix.lower():
+            if not closest(f"{prefix}/", [names.PREFIX], cutoff=0.8):
+                continue
+            if match := closest(name, (known.removeprefix(names.PREFIX) for known in readers)):
+                yield path, f'unknown setting; did you mean "{names.PREFIX}{match}"?'
+            else:
+                yield path, f"unknown setting; this kind takes {either(readers) if readers else 'none'}"
+
+
+def _span(text: str) -> timedelta:
+    if not (span := duration(text)):
+        raise ValueError(f"{shown(text)} is no time at all; write 1s or more")
+    return span
+
+
+def _hold(text: str) -> tuple[datetime, timedelta]:
+    start, _, length = text.partition("/")
+    with suppress(ValueError, OverflowError):
+        since, span = datetime.fromisoformat(start), duration(length)
+        if since.tzinfo and (since + span).astimezone(UTC):
+            return since, span
+    raise ValueError(f"{shown(text)} is not a hold; write a start and a duration, as in 2030-01-31T09:00:00Z/8h")
+
+
+def _owner(text: str) -> str:
+    if not text or text != text.strip() or not text.isprintable():
+        raise ValueError(f"{shown(text)} is not a user name; write it as `kubectl auth whoami` shows it")
+    return text
+
+
+def _choice(*choices: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"{shown(text)} is not accepted; write {either(map(shown, choices))}")
+        return text
+
+    return read
+
+
+WORKSPACE_SETTINGS: Readers = {
+    names.OWNER: _owner,
+    names.EPHEMERAL: lambda text: _choice("true", "false")(text) == "true",
+    names.START_TIMEOUT: _span,
+    names.BUSY_CAP: _span,
+    names.IDLE_SIGNAL: _choice("server", "kernels"),
+    names.HOLD: _hold,
+}
+STRATEGY_SETTINGS: Readers = {names.LOGIN: _choice("token", "elsewhere")}
