@@ -40,7 +40,7 @@ class PodModifications(Model):
     init_containers: list[k8s.Container] | None = Field(default=None, description="Run after the workspace's own.")
     volumes: list[k8s.Volume] | None = Field(default=None, description="Added after the workspace's own.")
     primary_container_modifications: PrimaryContainerModifications | None = Field(
-        default=None, description="Changes to the workspace's own container."
+        default=None, description="Its mounts and variables."
     )
 
 

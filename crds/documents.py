@@ -1,0 +1,157 @@
+"""YAML or JSON to plain data that remembers its lines.
+
+It is built from the parser's events, so that the limits hold before anything large or deep exists.
+"""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+import yaml
+
+from pulumi_jupyter.crds.errors import FieldPath, Mistake
+from pulumi_jupyter.crds.places import Items, Map, Place, Spot
+from pulumi_jupyter.crds.scalars import scalar
+from pulumi_jupyter.crds.wording import shown
+
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 1_000_000
+_CHARACTERS_PER_VALUE = 32
+
+_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = {"!", f"{_TAG}str"}
+_OTHER_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null", "map", "seq", "merge")}
+# An escaped backslash is matched too, so that it is never taken for the start of a pair.
+_SURROGATE_PAIR = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    spot: Spot
+    size: int
+
+
+class _Refused(Exception):
+    """Reading cannot go on. The arguments are the line and the message."""
+
+
+def read_documents(content: bytes, source: str) -> tuple[list[Place], list[Mistake]]:
+    """The documents that are not empty, up to the first syntax error."""
+    if content.lstrip().startswith(b"{"):
+        # JSON escapes an emoji as two halves, which is the one thing in JSON that is not YAML.
+        content = _SURROGATE_PAIR.sub(lambda m: json.loads(b'"%b"' % m[1]).encode() if m[1] else m[0], content)
+    reader, places = _Reader(content, source), []
+    try:
+        while place := reader.document():
+            if place.document is not None:
+                places.append(place)
+    except _Refused as error:
+        reader.mistakes.append(Mistake(source, (), error.args[1], error.args[0]))
+    except yaml.MarkedYAMLError as error:
+        reader.mistakes.append(_syntax(error, source))
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        reader.mistakes.append(Mistake(source, (), f"not readable text: {error.reason}; save it as UTF-8", line))
+    return places, reader.mistakes
+
+
+def _syntax(error: yaml.MarkedYAMLError, source: str) -> Mistake:
+    message, mark = f"not valid YAML: {error.problem}", error.problem_mark
+    if mark:
+        message += f" at column {mark.column + 1}"
+    if error.context_mark and mark and error.context_mark.line != mark.line:
+        message += f", {error.context} that starts on line {error.context_mark.line + 1}"
+    if "cannot start any token" in message or "tab character" in message:
+        message += "; indent with spaces, not tabs, and quote a value that starts with @, % or `"
+    return Mistake(source, (), message, mark.line + 1 if mark else 0)
+
+
+class _Reader:
+    def __init__(self, content: bytes, source: str) -> None:
+        self.next: Any = yaml.CBaseLoader(content).get_event
+        self.source = source
+        self.mistakes: list[Mistake] = []
+        self.anchors: dict[str, _Anchored] = {}
+        self.size = self.aliased = 0
+
+    def document(self) -> Place | None:
+        while not isinstance(event := self.next(), yaml.DocumentStartEvent):
+            if isinstance(event, yaml.StreamEndEvent):
+                return None
+        self.anchors.clear()
+        value, spot = self.value(self.next(), ())
+        return Place(self.source, value, spot.line)
+
+    def value(self, event: Any, path: FieldPath) -> tuple[Any, Spot]:
+        line, kind, before = event.start_mark.line + 1, type(event), self.size
+        if kind is yaml.AliasEvent:
+            return self.alias(event.anchor, line)
+        if event.tag and event.tag not in _TEXT_TAGS and event.tag not in _OTHER_TAGS:
+            raise _Refused(line, f"the YAML tag {event.tag} is not supported; write the value itself, or quote it")
+        self.size += 1
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value = text = event.value
+            self.size += len(text) // _CHARACTERS_PER_VALUE
+            if event.tag in _OTHER_TAGS if event.tag else not event.style:
+                try:
+                    value = scalar(text)
+                except ValueError as error:
+                    self.mistakes.append(Mistake(self.source, path, str(error), line))
+            spot = Spot(line, line if event.style == "|" else 0, "" if value is text else text)
+        elif len(path) >= MAX_DEPTH:
+            raise _Refused(line, f"nested more than {MAX_DEPTH} levels deep")
+        else:
+            value, spot = self.mapping(path) if kind is yaml.MappingStartEvent else self.items(path), Spot(line)
+        if event.anchor:
+            self.anchors[event.anchor] = _Anchored(value, spot, self.size - before)
+        return value, spot
+
+    def alias(self, name: str, line: int) -> tuple[Any, Spot]:
+        if name not in self.anchors:
+            raise _Refused(line, f"*{name} needs a complete &{name} earlier in the same document")
+        value, spot, size = self.anchors[name]
+        self.size += size
+        self.aliased += size
+        if self.aliased > MAX_ALIASED_VALUES:
+            raise _Refused(line, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values; split the file")
+        return value, spot._replace(line=line)
+
+    def items(self, path: FieldPath) -> Items:
+        items = Items()
+        items.spots = []
+        while type(event := self.next()) is not yaml.SequenceEndEvent:
+            value, spot = self.value(event, (*path, len(items)))
+            items.append(value)
+            items.spots.append(spot)
+        return items
+
+    def mapping(self, path: FieldPath) -> Map:
+        """A null is left out, as Kubernetes does, but still hides a merged key of its name."""
+        mapping, merged = Map(), []
+        spots = mapping.spots = {}
+        while type(event := self.next()) is not yaml.MappingEndEvent:
+            key, at = self.value(event, path)
+            if key is None or isinstance(key, dict | list):
+                advice = "if this is a {{ template }}, put the whole value in quotes"
+                raise _Refused(at.line, f"a key must be text, not {shown(key)}; {advice}")
+            key = key if isinstance(key, str) else json.dumps(key)
+            value, spot = self.value(self.next(), (*path, key))
+            if key == "<<" and not getattr(event, "style", None):
+                others = value if isinstance(value, list) else [value]
+                if not all(isinstance(other, Map) for other in others):
+                    raise _Refused(at.line, "<< takes a mapping, or a list of mappings")
+                merged += others
+            elif key in spots:
+                message = f"is given twice, here and on line {spots[key].line}; keep one"
+                advice = ", or put --- between two objects" if not path else ""
+                self.mistakes.append(Mistake(self.source, (*path, key), message + advice, at.line))
+            else:
+                spots[key] = spot if spot.line == at.line else spot._replace(line=at.line)
+                if value is not None:
+                    mapping[key] = value
+        for other in merged:
+            for key, value in other.items():
+                if key not in spots:
+                    mapping[key], spots[key] = value, other.spots[key]
+        return mapping

@@ -1,0 +1,34 @@
+"""Finding and reading manifest files."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+STDIN = Path("-")
+MAX_FILE_BYTES = 32 * 2**20
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def manifest_files(path: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """A file itself, or those in a folder, in order. Raises OSError: a skipped folder would read as a deletion."""
+    if path == STDIN or not path.is_dir():
+        yield path
+    elif (real := path.resolve()) not in parents:
+        for entry in sorted(path.iterdir()):
+            if entry.name.startswith("."):
+                continue
+            # A broken link may have stood for a folder, so it is passed on to fail when read.
+            if entry.is_dir() or not entry.exists() or (entry.suffix.lower() in SUFFIXES and entry.is_file()):
+                yield from manifest_files(entry, parents | {real})
+
+
+def read(file: Path) -> bytes:
+    """Raises OSError."""
+    if file == STDIN:
+        content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+    else:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise OSError(None, f"larger than {MAX_FILE_BYTES // 2**20} MiB; split it into several files")
+    return content

@@ -1,0 +1,67 @@
+"""Telling our objects from the others in a folder. In doubt it is a mistake, since a skipped workspace is deleted."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.errors import Mistake
+from pulumi_jupyter.crds.places import Place
+from pulumi_jupyter.crds.wording import closest, either, shown
+
+WORKSPACE, TEMPLATE, STRATEGY = KINDS = ("Workspace", "WorkspaceTemplate", "WorkspaceAccessStrategy")
+
+
+def classify(place: Place) -> Iterator[tuple[str, Place] | Mistake]:
+    """Each object in a document, with its kind. Another API's kind is never spelt like one of KINDS."""
+    document = place.document
+    if not isinstance(document, dict):
+        yield place.mistake((), f"expected an object with apiVersion and kind, got {shown(document)}")
+        return
+    kind, version = document.get("kind"), document.get("apiVersion")
+    group = version.partition("/")[0] if isinstance(version, str) else ""
+    if kind is None and PurePath(place.source).stem == "kustomization":
+        yield "Kustomization", place
+    elif not isinstance(kind, str):
+        problem = "is required" if kind is None else f"{shown(kind)} is not a kind"
+        typo = closest("kind", document.keys() - {"kind"})
+        yield place.mistake(
+            ("kind",), f"{problem}; write kind: {either(KINDS)}" + (f" for {shown(typo)}" if typo else "")
+        )
+    elif kind == "List" or (kind.endswith("List") and "items" in document):
+        yield from _items(place)
+    elif kind in KINDS and (version == names.API_VERSION or not _foreign(group)):
+        if version is None:
+            yield place.mistake(("apiVersion",), f"is required; write {names.API_VERSION}")
+        yield kind, place  # the model refuses a wrong apiVersion, beside any other mistake
+    elif _foreign(group):
+        yield f"{kind} ({group})", place
+    elif match := closest(kind, KINDS, cutoff=0.75):
+        yield place.mistake(("kind",), f'unknown kind {shown(kind)}; did you mean "{match}"?')
+    elif _resembles_ours(group):
+        yield place.mistake(("kind",), f"unknown kind {shown(kind)}; expected {either(KINDS)}")
+    else:
+        yield kind, place
+
+
+def _items(place: Place) -> Iterator[tuple[str, Place] | Mistake]:
+    items = place.document.get("items")
+    if not isinstance(items, list):
+        yield place.mistake(("items",), f"expected a list, got {shown(items)}")
+        return
+    for index, item in enumerate(items):
+        inner = Place(place.source, item, place.spot(("items", index)).line)
+        if isinstance(item, dict) and "items" in item:
+            yield inner.mistake(("items",), "a List inside a List is not supported; move its items up")
+        else:
+            yield from classify(inner)
+
+
+def _resembles_ours(group: str) -> bool:
+    if group == f"connection.{names.GROUP}":
+        return False
+    return group.endswith("jupyter.org") or closest(group, [names.GROUP], cutoff=0.75) is not None
+
+
+def _foreign(group: str) -> bool:
+    """Other projects have a Workspace kind too."""
+    return "." in group and not _resembles_ours(group)
