@@ -3,12 +3,12 @@
 No Jinja source is ever written, so nothing in a template can be taken for Jinja.
 """
 
-from difflib import get_close_matches
 from itertools import count
 from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
+from pulumi_jupyter.crds.wording import closest
 from pulumi_jupyter.render.gotemplate import lexer
 from pulumi_jupyter.render.gotemplate.errors import MAX_DEPTH, OverLimit, TemplateError
 from pulumi_jupyter.render.gotemplate.functions import FUNCTIONS
@@ -205,8 +205,8 @@ class Parser:
     def _call(self, name: Token, arguments: list[Expression]) -> Expression:
         if name.text not in FUNCTIONS and name.text not in _JOINS:
             known = sorted([*FUNCTIONS, *_JOINS])
-            close = get_close_matches(name.text, known, 1, 0.7)
-            hint = f"did you mean {close[0]}?" if close else f"the functions are {', '.join(known)}"
+            close = closest(name.text, known)
+            hint = f"did you mean {close}?" if close else f"the functions are {', '.join(known)}"
             raise TemplateError(f"there is no function {name.text}; {hint}", name.at)
         _, result, least, most = FUNCTIONS.get(name.text, (None, ANY, 1, None))
         if len(arguments) < least or (most is not None and len(arguments) > most):

@@ -28,7 +28,7 @@ class Template:
             self._jinja = _JINJA.from_string(tree)
         except (RecursionError, MemoryError, SyntaxError):  # how Python's compiler says "too deep"
             raise OverLimit("the template chains too many branches or calls", 0) from None
-        self._root = root
+        self.text, self._root = text, root
         self.reads = frozenset(parser.reads)
 
     def render(self, data: Any, write: Callable[[Datum], str] = attrgetter("text")) -> str:

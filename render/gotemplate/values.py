@@ -5,10 +5,10 @@ Strings, integers and booleans are Python's own, and None is Go's missing value.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from pulumi_jupyter.crds.wording import closest
 from pulumi_jupyter.render.gotemplate.errors import TemplateError
 
 
@@ -35,9 +35,9 @@ class Type:
     def field(self, name: str) -> "Field":
         if self.kind == "struct":
             if (found := self.fields.get(name)) is None:
-                usable = {key.lower(): key for key, field in self.fields.items() if not field.refusal}
-                close = get_close_matches(name.lower(), usable, 1)
-                hint = f"did you mean .{usable[close[0]]}?" if close else f"it has {', '.join(usable.values())}"
+                usable = [key for key, field in self.fields.items() if not field.refusal and key[:3] != "Get"]
+                close = closest(name, usable)
+                hint = f"did you mean .{close}?" if close else f"it has {', '.join(usable) or 'none'}"
                 raise TemplateError(f"{self.name} has no field .{name}; {hint}")
             if found.refusal:
                 raise TemplateError(f".{name} {found.refusal}")
@@ -52,11 +52,12 @@ class Field(NamedTuple):
     key: str  # in the JSON; empty for an embedded struct, which shares its parent's object
     type: Type
     refusal: str = ""
+    inside: str = ""  # the key of the embedded struct that a promoted field belongs to
 
 
 STRING, INT, BOOL, ANY = Type("string"), Type("int"), Type("bool"), Type("any")
 _ZERO = {"string": "", "int": 0, "bool": False}
-_UNTYPED = {list: Type("list"), dict: Type("map")}
+_UNTYPED: dict[type, Type] = {list: Type("list"), dict: Type("map")}
 
 
 class Composite:
@@ -114,7 +115,9 @@ def field(value: Value, name: str) -> Value:
         if data is None:
             raise TemplateError(f"cannot read .{name}, because its parent is not set; guard it with if or with")
         owner = owner.element
-    key, go_type, _ = owner.field(name)
+    key, go_type, _, inside = owner.field(name)
+    if inside:
+        data = data[inside]
     if not key:
         return wrap(data, go_type)
     item = data.get(key) if data else None
