@@ -69,5 +69,6 @@ conda_create() {
   done
   mkdir -p "$root"
   env "${settings[@]}" HOME="$root" XDG_CACHE_HOME="$root" MAMBA_ROOT_PREFIX="$root" CONDA_PKGS_DIRS="$root/pkgs" \
-    "$(conda_client)" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    "$(conda_client)" create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" \
+    >"$root/last.log" 2>&1 || { tail -n 20 "$root/last.log" >&2 && die "could not fetch $*"; }
 }
