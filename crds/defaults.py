@@ -4,6 +4,7 @@ import posixpath
 from copy import deepcopy
 
 from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.errors import FieldPath
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.crds.quantity import amount
 from pulumi_jupyter.crds.settings import Settings
@@ -41,26 +42,34 @@ def stated(model: WorkspaceSpec) -> Json:
     return {key: value for key, value in spec.items() if value or key in _KEPT_IF_EMPTY}
 
 
-def inherit(workspace: Json, template: Json, settings: Settings) -> None:
-    """Fill from the template's spec. What this gives is what the template's limits judge."""
-    spec = workspace["spec"]
+def inherit(workspace: Json, template: Json, settings: Settings) -> set[FieldPath]:
+    """Fill from the template's spec, and say which fields came from it. The template's limits judge the result."""
+    spec, labels = workspace["spec"], workspace["metadata"]["labels"]
+    filled: set[FieldPath] = set()
     if settings.owner:
         spec.setdefault("ownershipType", "OwnerOnly")
         spec.setdefault("accessType", "OwnerOnly")
     for name, default in _INHERITED.items():
         if name not in spec and template.get(default) not in (None, "", []):
             spec[name] = deepcopy(template[default])
+            filled.add(("spec", name))
 
     own = {variable["name"] for variable in spec.get("env", [])}
-    if added := [variable for variable in template.get("baseEnv", []) if variable["name"] not in own]:
-        spec["env"] = spec.get("env", []) + deepcopy(added)
+    for variable in template.get("baseEnv", []):
+        if variable["name"] not in own:
+            filled.add(("spec", "env", len(spec.setdefault("env", []))))
+            spec["env"].append(deepcopy(variable))
     for label in template.get("baseLabels", []):
-        workspace["metadata"]["labels"].setdefault(label["key"], label["value"])
+        if label["key"] not in labels:
+            labels[label["key"]] = label["value"]
+            filled.add(("metadata", "labels", label["key"]))
 
-    if "primaryStorage" in template and not settings.ephemeral:
+    if "primaryStorage" in template and not settings.ephemeral and "size" not in spec.get("storage", {}):
         size = template["primaryStorage"].get("defaultSize", _HOME["size"])
         if amount(size):
-            spec.setdefault("storage", {}).setdefault("size", size)
+            spec.setdefault("storage", {})["size"] = size
+            filled.add(("spec", "storage", "size"))
+    return filled
 
 
 def complete(workspace: Json, template: Json, strategy: Json, settings: Settings) -> None:
@@ -84,7 +93,7 @@ def complete(workspace: Json, template: Json, strategy: Json, settings: Settings
     chosen = spec.get("storage", {}).get("mountPath") or primary.get("defaultMountPath")
     home = chosen or _HOME["mountPath"]
     mounts = spec.get("volumes", []) + primary_container(strategy).get("volumeMounts", [])
-    if "storage" in spec or not (settings.ephemeral or any(same_path(home, each["mountPath"]) for each in mounts)):
+    if "storage" in spec or not (settings.ephemeral or any(_same_path(home, each["mountPath"]) for each in mounts)):
         storage = spec.setdefault("storage", {})
         storage["mountPath"] = home
         storage.setdefault("size", _within(_HOME["size"], primary.get("minSize"), primary.get("maxSize")))
@@ -104,7 +113,7 @@ def primary_container(strategy: Json) -> Json:
     return modifications
 
 
-def same_path(one: str, other: str) -> bool:
+def _same_path(one: str, other: str) -> bool:
     return posixpath.normpath(one) == posixpath.normpath(other)
 
 

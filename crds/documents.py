@@ -3,6 +3,7 @@
 It is built from the parser's events, so that the limits hold before anything large or deep exists.
 """
 
+import codecs
 import json
 import re
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ class _Refused(Exception):
 
 def read_documents(content: bytes, source: str) -> tuple[list[Place], list[Mistake]]:
     """The documents that are not empty, up to the first syntax error."""
-    if content.lstrip().startswith(b"{"):
+    if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
         # JSON escapes an emoji as two halves, which is the one thing in JSON that is not YAML.
         content = _SURROGATE_PAIR.sub(lambda m: json.loads(b'"%b"' % m[1]).encode() if m[1] else m[0], content)
     reader, places = _Reader(content, source), []

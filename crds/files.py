@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 STDIN = Path("-")
-MAX_FILE_BYTES = 32 * 2**20
+MAX_FILE_BYTES = 16 * 2**20
 SUFFIXES = (".yaml", ".yml", ".json")
 
 

@@ -14,6 +14,8 @@ from pulumi_jupyter.crds.wording import closest, either, shown, suggestion
 
 R = TypeVar("R", bound=Resource)
 
+MAX_MISTAKES = 1000
+
 _TYPES = {
     "string_type": "text",
     "int_type": "a whole number",
@@ -50,6 +52,8 @@ def parse(kind: type[R], document: Json, place: Place) -> Parsed[R]:
     try:
         return Parsed(kind.model_validate(document, by_name=False), place, [])
     except ValidationError as error:
+        if (count := error.error_count()) > MAX_MISTAKES:
+            return Parsed(None, place, [place.mistake((), f"has {count} wrong fields, which is too many to list")])
         errors = error.errors(include_url=False)
 
     meant = {path for each in errors if each["type"] == "extra_forbidden" and (path := _meant(kind, each["loc"]))}

@@ -82,7 +82,7 @@ def resolve_document(
     metadata, spec = own_metadata(parsed.model.metadata, namespace), defaults.stated(parsed.model.spec)
     workspace = {"apiVersion": names.API_VERSION, "kind": "Workspace", "metadata": metadata, "spec": spec}
     settings = Settings.of(metadata["annotations"])
-    own, asked = set(spec), frozenset(spec.get("storage", {}).keys() & {"size", "storageClassName"})
+    asked = frozenset(spec.get("storage", {}).keys() & {"size", "storageClassName"})
     faults = _own_faults(metadata, spec, settings)
 
     def follow(key: str, label: str, find: Callable[[Json, str], Shared | None]) -> Shared | None:
@@ -100,8 +100,7 @@ def resolve_document(
 
     template = follow("templateRef", "template", finder.template)
     limits = template.object.get("spec", {}) if template else {}
-    defaults.inherit(workspace, limits, settings)
-    inherited = spec.keys() - own - {"templateRef"}
+    inherited = defaults.inherit(workspace, limits, settings)
     if template and limits:
         faults += violations(workspace, template.object)
     strategy = follow("accessStrategy", "access-strategy", finder.strategy)
@@ -112,7 +111,7 @@ def resolve_document(
     mistakes = list(parsed.mistakes)
     for path, message in faults:
         if path[:2] not in parsed.left_out and path[:1] not in parsed.left_out:
-            origin = f" (inherited from {template.place})" if template and path[1] in inherited else ""
+            origin = f" (inherited from {template.place})" if template and inherited & {path[:2], path[:3]} else ""
             mistakes.append(place.mistake(path, message + origin))
     if mistakes or (template and not limits) or (strategy and not access):
         return None, mistakes

@@ -40,5 +40,5 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    match = closest(word, known)
+    match = closest(word, known, cutoff=0.65)
     return f'; did you mean "{match}"?' if match else ""

@@ -68,10 +68,10 @@ class IdleHTTPGetAction(Model):
     path: str | None = Field(default=None, description="Appended to the application's base path.")
     port: Port = Field(default=0, description="A port of the container. 0 stands for the workspace's own, 8888.")
     scheme: str | None = Field(default=None, description="`HTTP`, if unset, or `HTTPS`.")
-    host: str | None = Field(default=None, description="Has no effect: the workspace itself is always asked.")
+    host: str | None = Field(default=None, description="If unset, the workspace's pod. Another host gets no token.")
     http_headers: list[k8s.HTTPHeader] | None = Field(default=None, description="Extra headers for the request.")
     transport: Literal["podExec", "network"] = Field(
-        default="podExec", description="Ask from inside the container, or through the Service's port."
+        default="podExec", description="Whether another `host` is asked from inside the container or by the sweep."
     )
     last_activity_timestamp: IdleLastActivityTimestampSpec | None = Field(
         default=None, description="How to read the answer."
