@@ -1,0 +1,40 @@
+"""Jupyter workspaces on Kubernetes as a Pulumi component."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pulumi_jupyter.components.fleet import Fleet as Fleet
+    from pulumi_jupyter.components.idle_shutdown import IdleShutdown as IdleShutdown
+    from pulumi_jupyter.components.ingress import ingress as ingress
+    from pulumi_jupyter.components.platform import Platform as Platform
+    from pulumi_jupyter.components.program import program as program
+    from pulumi_jupyter.components.workspace import Workspace as Workspace
+    from pulumi_jupyter.crds.errors import JupyterError as JupyterError
+    from pulumi_jupyter.crds.strategy import WorkspaceAccessStrategy as WorkspaceAccessStrategy
+    from pulumi_jupyter.crds.strategy import WorkspaceAccessStrategySpec as WorkspaceAccessStrategySpec
+    from pulumi_jupyter.crds.template import WorkspaceTemplate as WorkspaceTemplate
+    from pulumi_jupyter.crds.template import WorkspaceTemplateSpec as WorkspaceTemplateSpec
+    from pulumi_jupyter.crds.workspace import WorkspaceSpec as WorkspaceSpec
+else:
+    # Imported on first use, so that `jws` starts without Pulumi.
+    _MODULES = {
+        "Fleet": "components.fleet",
+        "IdleShutdown": "components.idle_shutdown",
+        "JupyterError": "crds.errors",
+        "Platform": "components.platform",
+        "Workspace": "components.workspace",
+        "WorkspaceAccessStrategy": "crds.strategy",
+        "WorkspaceAccessStrategySpec": "crds.strategy",
+        "WorkspaceSpec": "crds.workspace",
+        "WorkspaceTemplate": "crds.template",
+        "WorkspaceTemplateSpec": "crds.template",
+        "ingress": "components.ingress",
+        "program": "components.program",
+    }
+    __all__ = list(_MODULES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'pulumi_jupyter' has no attribute {name!r}")
+        return getattr(import_module(f"pulumi_jupyter.{_MODULES[name]}"), name)

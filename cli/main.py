@@ -2,7 +2,39 @@
 
 import click
 
+from pulumi_jupyter.cli import disks, init, ls, offline, opening, power, reconcile
+from pulumi_jupyter.cluster.text import explain
+from pulumi_jupyter.crds.errors import JupyterError
 
-@click.group()
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except JupyterError as error:
+            click.echo(explain(error), err=True)
+            ctx.exit(1)
+
+
+@click.group(
+    cls=Commands,
+    commands=[
+        *(init.init, offline.validate, offline.render, offline.schema),
+        *(ls.ls, opening.open_, power.start, power.stop, power.hold, reconcile.reconcile, disks.disks),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    epilog="""\b
+Examples:
+  jws validate workspaces/
+  jws ls -A
+  jws open ana
+
+\b
+Shell completion (or zsh_source, fish_source):
+  eval "$(_JWS_COMPLETE=bash_source jws)"
+
+Exit codes: 0 fine, 1 refused or failed, 2 wrong usage.""",
+)
+@click.version_option(package_name="pulumi-jupyter")
 def jws() -> None:
     """Jupyter workspaces on Kubernetes."""

@@ -1,0 +1,3 @@
+import pulumi_jupyter as jupyter
+
+jupyter.program()

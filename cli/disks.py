@@ -1,0 +1,101 @@
+"""jws disks."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from pulumi_jupyter.cli import options, output
+from pulumi_jupyter.cli.options import Scope
+from pulumi_jupyter.cluster.objects import now, owner, place, size_of, timestamp, title
+from pulumi_jupyter.crds.errors import JupyterError
+
+if TYPE_CHECKING:
+    from pulumi_jupyter.cluster.disks import Disk
+
+
+def _show(scope: Scope, found: Sequence["Disk"]) -> None:
+    rows = [
+        {
+            "namespace": place(disk.claim)[0],
+            "name": place(disk.claim)[1],
+            "size": size_of(disk.claim),
+            "owner": owner(disk.claim),
+            "usedBy": disk.used_by,
+            "unattachedSince": timestamp(disk.unattached_since) if disk.unattached_since else "",
+        }
+        for disk in found
+    ]
+    if scope.as_json:
+        output.as_json(rows)
+    else:
+        header = ["NAMESPACE", "NAME", "SIZE", "OWNER", "USED BY", "UNATTACHED SINCE"]
+        output.table(header, [[cell or "-" for cell in row.values()] for row in rows])
+
+
+@options.selector
+@options.on_cluster()
+async def _list(scope: Scope, selector: str) -> None:
+    from pulumi_jupyter.cluster.disks import survey
+
+    _show(scope, await survey(scope.cluster, scope.namespaces, selector))
+
+
+@click.group(
+    invoke_without_command=True,
+    params=click.command()(_list).params,
+    epilog="\b\nExamples:\n  jws disks -A\n  jws disks purge -n ml ana",
+)
+@click.pass_context
+def disks(ctx: click.Context, /, **arguments: object) -> None:
+    """List home disks: size, owner, and what uses each or since when nothing does."""
+    if not ctx.invoked_subcommand:
+        _list(**arguments)
+    elif any(ctx.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE for name in arguments):
+        # Ignoring a --context or -n here could delete the wrong disks.
+        raise click.UsageError(f"Put the options after `{ctx.invoked_subcommand}`.")
+
+
+@disks.command(epilog="\b\nExamples:\n  jws disks purge ana ben\n  jws disks purge -A --older-than 90d")
+@click.argument("names", nargs=-1)
+@options.selector
+@click.option(
+    "--older-than", callback=options.to_duration, metavar="DURATION", help="Only disks unattached for this long."
+)
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@options.on_cluster()
+async def purge(scope: Scope, names: Sequence[str], selector: str, older_than: timedelta | None, yes: bool) -> None:
+    """Delete home disks and their files for good. NAMES are those of disks or of their former workspaces."""
+    from pulumi_jupyter.cluster import disks as homes
+
+    if not (names or selector or older_than is not None):
+        raise click.UsageError("Name some disks, or choose them with --selector or --older-than.")
+    found = await homes.survey(scope.cluster, scope.namespaces, selector)
+    if missing := [name for name in names if not any(disk.is_called(name) for disk in found)]:
+        raise JupyterError(
+            f"No home disk is called {', '.join(missing)}. Nothing was deleted; `jws disks -A` lists them."
+        )
+    chosen = [disk for disk in found if not names or any(map(disk.is_called, names))]
+    if older_than is not None:
+        chosen = [disk for disk in chosen if disk.unattached_since and now() - disk.unattached_since >= older_than]
+    homes.refuse_used(chosen)
+    _show(scope, chosen)
+    if chosen:
+        if not yes:
+            click.confirm(f"Delete these {len(chosen)} disks and all their files?", abort=True, err=True)
+        await homes.purge(scope.cluster, chosen)
+    click.echo(f"Deleted {len(chosen)} disks.", err=True)
+
+
+@disks.command(epilog="\b\nExample:\n  jws disks release -A")
+@options.on_cluster(everywhere=True)
+async def release(scope: Scope) -> None:
+    """Cut disks loose from the jupyter-k8s operator's Workspaces. Run this BEFORE uninstalling the operator."""
+    from pulumi_jupyter.cluster.handover import release_disks
+
+    released = [title(claim) for claim in await release_disks(scope.cluster, scope.namespaces)]
+    if scope.as_json:
+        output.as_json(released)
+    else:
+        click.echo("\n".join([*released, f"Released {len(released)} disks. No disk here is owned by a Workspace now."]))

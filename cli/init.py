@@ -1,0 +1,8 @@
+"""jws init."""
+
+import click
+
+
+@click.command()
+def init() -> None:
+    """Write a small Pulumi project."""

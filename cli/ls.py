@@ -1,0 +1,33 @@
+"""jws ls."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import click
+
+from pulumi_jupyter.cli import options, output
+from pulumi_jupyter.cli.options import Scope
+
+
+@click.command(epilog="\b\nExamples:\n  jws ls\n  jws ls -A -l class=stats -o json")
+@options.names
+@options.selector
+@options.on_cluster()
+async def ls(scope: Scope, names: Sequence[str], selector: str) -> None:
+    """List workspaces: state, owner, idle time, URL, and why one is stopped or degraded.
+
+    Idle times are asked of the workspaces that you may enter, if at most 100 of those listed are running.
+    """
+    from pulumi_jupyter.cluster.overview import overview
+    from pulumi_jupyter.cluster.times import span
+
+    rows = await overview(scope.cluster, await scope.select(names, selector), scope.namespaces)
+    if scope.as_json:
+        output.as_json(rows)
+    elif not rows:
+        click.echo(f"No workspaces in {', '.join(scope.namespaces) or 'any namespace'}.", err=True)
+    else:
+        shown = ["namespace", "name", "state", "owner", "idle", "url", "why"][len(scope.namespaces) == 1 :]
+        for row in rows:
+            row["idle"] = row["idleSeconds"] is not None and span(timedelta(seconds=row["idleSeconds"]))
+        output.table([key.upper() for key in shown], [[row[key] or "-" for key in shown] for row in rows])

@@ -1,0 +1,65 @@
+"""jws open."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+
+import click
+
+from pulumi_jupyter.cli import each, options
+from pulumi_jupyter.cli.options import Scope
+from pulumi_jupyter.cluster.objects import owner
+from pulumi_jupyter.crds.names import Json
+
+
+@click.command(
+    "open",
+    epilog="\b\nExamples:\n  jws open ana\n  jws open --print -l class=stats\n  jws open --rotate ana",
+)
+@options.names
+@options.selector
+@options.everyone
+@click.option(
+    "--print",
+    "only_print",
+    is_flag=True,
+    help="List owners and log-in links. Only named workspaces are started for it.",
+)
+@click.option("--rotate", is_flag=True, help="Replace the token first. This restarts a running workspace.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="The local port of a port-forward. Default: any free one."
+)
+@options.on_cluster()
+async def open_(
+    scope: Scope, names: Sequence[str], selector: str, everyone: bool, only_print: bool, rotate: bool, port: int
+) -> None:
+    """Open workspaces in the browser, logged in. A stopped one is started first.
+
+    A workspace without an access URL is port-forwarded until you press Ctrl-C.
+    """
+    import asyncio
+    import webbrowser
+
+    from pulumi_jupyter.cluster.links import Links
+
+    links, prints = Links(scope.cluster, port), only_print or scope.as_json
+
+    async def action(workspace: Json, progress: Callable[[str], None]) -> dict[str, str]:
+        link = await links.make(workspace, progress, start=bool(names) or not prints, rotate=rotate)
+        return {"owner": owner(workspace), "link": link}
+
+    rows = await each.attempt(await scope.choose(names, selector, everyone), "opening", action)
+    opened = (
+        []
+        if prints
+        else [row for row in rows if "link" in row and await asyncio.to_thread(webbrowser.open, row["link"])]
+    )
+    for row in opened:
+        click.echo(f"Opened {row['link'].partition('?')[0]}")
+    each.show(scope, [row for row in rows if row not in opened], links=True)
+    if links.forwards:
+        for row in filter(lambda row: "error" in row, rows):
+            click.echo(f"{row['name']}: {row['error']}", err=True)
+        click.echo("Forwarding. Press Ctrl-C to end.", err=True)
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Future()
+    each.raise_failures(rows)

@@ -1,0 +1,104 @@
+"""The options that commands share with kubectl, and running a command on a cluster."""
+
+import contextlib
+import functools
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from pulumi_jupyter.crds.errors import JupyterError
+from pulumi_jupyter.crds.names import Json
+
+if TYPE_CHECKING:
+    from pulumi_jupyter.cluster.client import Cluster
+
+T = TypeVar("T")
+Command = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Scope:
+    cluster: "Cluster"
+    # Empty means all.
+    namespaces: Sequence[str]
+    as_json: bool
+
+    async def select(self, names: Sequence[str], selector: str) -> list[Json]:
+        from pulumi_jupyter.cluster import inventory
+
+        return await inventory.select(self.cluster, self.namespaces, names, selector)
+
+    async def choose(self, names: Sequence[str], selector: str, everyone: bool) -> list[Json]:
+        """For commands that act: at least one workspace, and never all by accident."""
+        if not (names or selector or everyone):
+            raise click.UsageError("Name some workspaces, or choose them with --selector or --all.")
+        if not (chosen := await self.select(names, selector)):
+            raise JupyterError(f"No workspace in {', '.join(self.namespaces) or 'any namespace'} matches.")
+        return chosen
+
+
+def _run(work: Callable[[Scope], Awaitable[T]], where: Json, everywhere: bool = False) -> T:
+    import asyncio
+
+    from pulumi_jupyter.cluster.client import Cluster
+
+    async def connected() -> T:
+        async with Cluster(where["kubeconfig"], where["context"]) as cluster:
+            default = [] if everywhere else [cluster.namespace]
+            namespaces = [] if where["all_namespaces"] else where["namespace"] or default
+            return await work(Scope(cluster, namespaces, where["output"] == "json"))
+
+    return asyncio.run(connected())
+
+
+def on_cluster(*, everywhere: bool = False) -> Callable[[Callable[..., Awaitable[None]]], Command]:
+    """For an async command that takes a Scope first. `everywhere` makes -A its default."""
+    unless_given = "all" if everywhere else "the context's"
+    options = {
+        "namespace": click.option(
+            "-n", "--namespace", multiple=True, help=f"May be repeated. Default: {unless_given}."
+        ),
+        "all_namespaces": click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace."),
+        "context": click.option("--context", help="The kubeconfig context to use."),
+        "kubeconfig": click.option(
+            "--kubeconfig", type=click.Path(exists=True, dir_okay=False), help="The kubeconfig to use."
+        ),
+        "output": click.option(
+            "-o", "--output", type=click.Choice(["table", "json"]), default="table", help="The format."
+        ),
+    }
+
+    def decorate(command: Callable[..., Awaitable[None]]) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            where = {key: arguments.pop(key) for key in options}
+            _run(lambda scope: command(scope, **arguments), where, everywhere)
+
+        return functools.reduce(lambda inner, option: option(inner), reversed(options.values()), run)
+
+    return decorate
+
+
+def _complete_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    where = {key: ctx.params.get(key) for key in ("namespace", "all_namespaces", "context", "kubeconfig", "output")}
+    with contextlib.suppress(JupyterError):
+        names = [each["metadata"]["name"] for each in _run(lambda scope: scope.select((), ""), where)]
+        return [name for name in names if name.startswith(typed)]
+    return []
+
+
+names = click.argument("names", nargs=-1, shell_complete=_complete_names)
+selector = click.option("-l", "--selector", default="", help="Choose by label, such as class=x.")
+everyone = click.option("--all", "everyone", is_flag=True, help="Choose every workspace.")
+
+
+def to_duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:
+    from pulumi_jupyter.crds.settings import duration
+
+    try:
+        return None if text is None else timedelta(0) if text == "0" else duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error), ctx, parameter) from None

@@ -1,0 +1,73 @@
+"""jws start, stop and hold."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+import click
+
+from pulumi_jupyter.cli import each, options
+from pulumi_jupyter.cli.options import Scope
+from pulumi_jupyter.cluster.objects import access, now, timestamp
+from pulumi_jupyter.crds.errors import JupyterError
+from pulumi_jupyter.crds.names import Json
+
+
+async def _for_each(scope: Scope, workspaces: list[Json], doing: str, action: each.Action) -> None:
+    rows = await each.attempt(workspaces, doing, action)
+    each.show(scope, rows, links=True)
+    each.raise_failures(rows)
+
+
+@click.command(epilog="\b\nExamples:\n  jws start ana\n  jws start -n courses -l class=stats")
+@options.names
+@options.selector
+@options.everyone
+@options.on_cluster()
+async def start(scope: Scope, names: Sequence[str], selector: str, everyone: bool) -> None:
+    """Start workspaces, wait until they answer and print their URLs."""
+    from pulumi_jupyter.cluster import gate
+
+    async def action(workspace: Json, progress: Callable[[str], None]) -> dict[str, str]:
+        return {"state": "Running", "url": access(await gate.start(scope.cluster, workspace, progress)).get("url", "")}
+
+    await _for_each(scope, await scope.choose(names, selector, everyone), "starting", action)
+
+
+@click.command(epilog="\b\nExamples:\n  jws stop ana ben\n  jws stop -A -l class=stats")
+@options.names
+@options.selector
+@options.everyone
+@options.on_cluster()
+async def stop(scope: Scope, names: Sequence[str], selector: str, everyone: bool) -> None:
+    """Stop workspaces and wait until their pods are gone. Files on their disks are kept."""
+    from pulumi_jupyter.cluster import power, status
+
+    async def action(workspace: Json, _: Callable[[str], None]) -> dict[str, str]:
+        stopping = await power.stop(scope.cluster, workspace, "StoppedOnRequest", "stopped with `jws stop`")
+        phase = status.state_of(await power.until_stopped(scope.cluster, stopping, power.STOP_SECONDS)).phase
+        if phase is status.Phase.STOPPING:
+            raise JupyterError(f"it is told to stop, but its pod is still there after {power.STOP_SECONDS} s.")
+        if phase is not status.Phase.STOPPED:
+            raise JupyterError("someone has started it again.")
+        return {"state": "Stopped"}
+
+    await _for_each(scope, await scope.choose(names, selector, everyone), "waiting for its pod to go", action)
+
+
+@click.command(
+    epilog="\b\nExamples:\n  jws hold ana 8h\n  jws hold -l class=stats 90m\n  jws hold ana 0     # end the hold"
+)
+@options.names
+@click.argument("duration", callback=options.to_duration)
+@options.selector
+@options.everyone
+@options.on_cluster()
+async def hold(scope: Scope, names: Sequence[str], duration: timedelta, selector: str, everyone: bool) -> None:
+    """Keep workspaces from idle shutdown for DURATION, as for a job that runs detached in a terminal."""
+    from pulumi_jupyter.cluster import power
+
+    async def action(workspace: Json, _: Callable[[str], None]) -> dict[str, str]:
+        await power.hold(scope.cluster, workspace, duration)
+        return {"until": timestamp(now() + duration) if duration else ""}
+
+    await _for_each(scope, await scope.choose(names, selector, everyone), "holding", action)

@@ -1,0 +1,125 @@
+"""What stands between a started workspace and Available: its pod, the guards and the access probe."""
+
+import asyncio
+import contextlib
+import time
+from datetime import timedelta
+
+from pulumi_jupyter.cluster import guards, power, probe, rollout, status
+from pulumi_jupyter.cluster.client import Cluster
+from pulumi_jupyter.cluster.errors import StartFailed, Superseded
+from pulumi_jupyter.cluster.kinds import WORKSPACE
+from pulumi_jupyter.cluster.objects import access, now, should_run
+from pulumi_jupyter.cluster.rollout import Progress
+from pulumi_jupyter.cluster.status import Phase, State
+from pulumi_jupyter.crds.names import Json
+
+_PROMPT_STOP_SECONDS = 3
+
+
+class Gate:
+    """One passage of one workspace. It writes each step to the status."""
+
+    def __init__(self, cluster: Cluster, workspace: Json, progress: Progress, since: float | None = None) -> None:
+        """`since` is when the access resources came to exist, on the monotonic clock."""
+        self._cluster, self._progress = cluster, progress
+        self._since = time.monotonic() if since is None else since
+        self.workspace = workspace
+
+    async def wait(self) -> Json:
+        try:
+            deployment, pod = await rollout.ready_pod(self._cluster, self.workspace, self._progress)
+            paused = bool(deployment["spec"].get("paused"))
+            if not status.state_of(self.workspace).passed:
+                await self._check(pod, paused)
+        except StartFailed as failure:
+            await self._degrade(failure)
+            raise
+        await self._write(status.running(restart_pending=paused))
+        return self.workspace
+
+    async def _check(self, pod: Json, paused: bool) -> None:
+        cluster, workspace = self._cluster, self.workspace
+        wants_token, bad_home = await asyncio.gather(
+            guards.check_login(cluster, workspace, pod),
+            guards.check_home(cluster, workspace, pod),
+            return_exceptions=True,
+        )
+        if isinstance(wants_token, BaseException):
+            raise wants_token
+        if paused:
+            return  # the rest is about the pod that is yet to come
+        if bad_home:
+            raise bad_home
+        if settings := access(workspace).get("probe"):
+            await self._probe(settings)
+            if wants_token:
+                await guards.check_websockets(cluster, workspace, pod)
+
+    async def _probe(self, settings: Json) -> None:
+        async def on_failure(failures: int, answer: str) -> None:
+            waiting = f"waiting for {settings['url']}: {answer}"
+            self._progress(waiting)
+            next_try = now() + timedelta(seconds=settings["periodSeconds"])
+            await self._write(State(Phase.PROBING, message=waiting, failures=failures, next_try=next_try))
+
+        delay = max(0.0, self._since + settings["initialDelaySeconds"] - time.monotonic())
+        failures = status.state_of(self.workspace).failures or 0
+        await probe.run(self._cluster, settings, delay=delay, failures=failures, on_failure=on_failure)
+
+    async def _degrade(self, failure: StartFailed) -> None:
+        if failure.reason == status.OPEN_SERVER:
+            await power.stop(self._cluster, self.workspace, failure.reason, str(failure))
+            failure.add_note("It has been stopped.")
+            return
+        gave_up = failure.reason == status.GAVE_UP
+        failures = access(self.workspace)["probe"]["failureThreshold"] if gave_up else None
+        with contextlib.suppress(Superseded):
+            await self._write(State(Phase.DEGRADED, failure.reason, str(failure), failures=failures))
+
+    async def _write(self, state: State) -> None:
+        self.workspace = await _write_while_running(self._cluster, self.workspace, state)
+
+
+async def _write_while_running(cluster: Cluster, workspace: Json, state: State) -> Json:
+    async def write(latest: Json) -> Json:
+        if not should_run(latest):
+            raise Superseded("it was stopped while it started")
+        return await status.write(cluster, latest, state)
+
+    return await cluster.on_latest(WORKSPACE, workspace, write)
+
+
+async def reset(cluster: Cluster, workspace: Json) -> Json:
+    """Make the next passage of a started workspace begin anew."""
+    degraded = status.state_of(workspace).phase is Phase.DEGRADED
+    if degraded and not rollout.ready_among(await power.pods_of(cluster, workspace)):
+        # Kubernetes retries ever more slowly, and its old complaints stand meanwhile. A new pod is judged afresh.
+        workspace = await power.restart(cluster, workspace)
+    return await _write_while_running(cluster, workspace, State(Phase.STARTING))
+
+
+async def start(cluster: Cluster, workspace: Json, progress: Progress) -> Json:
+    """Start a workspace and wait until it answers."""
+    workspace = await power.start(cluster, workspace)
+    if status.state_of(workspace).phase is Phase.DEGRADED:
+        workspace = await reset(cluster, workspace)
+    return await Gate(cluster, workspace, progress).wait()
+
+
+async def after_deploy(cluster: Cluster, workspace: Json, progress: Progress, since: float | None) -> Json:
+    """Wait for a workspace whose objects Pulumi has just written. A stopped one passes."""
+    workspace = await power.settle(cluster, workspace)
+    if not should_run(workspace):
+        reason, message = status.stop_reason(workspace)
+        if reason == status.OPEN_SERVER:
+            raise StartFailed(reason, f"{message} It stays stopped.")
+        return await power.until_stopped(cluster, workspace, _PROMPT_STOP_SECONDS)
+    with contextlib.suppress(Superseded):
+        gate = Gate(cluster, await reset(cluster, workspace), progress, since)
+        workspace = await gate.wait()
+        if status.state_of(workspace).reason == status.RESTART_PENDING and await power.unpause_if_current(
+            cluster, workspace
+        ):
+            workspace = await Gate(cluster, await reset(cluster, workspace), progress, since).wait()
+    return workspace

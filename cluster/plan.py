@@ -1,0 +1,67 @@
+"""What a program asks of one workspace's Record."""
+
+from dataclasses import dataclass, field
+
+from pulumi_jupyter.cluster.objects import annotations, digest, place
+from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.names import Json
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Stored in Pulumi state: a new field needs a default."""
+
+    urn: str
+    workspace: Json
+    # Digests of the pod template, and of the access resources with their probe.
+    pod: str
+    route: str
+    claim: Json | None = None
+    # Which of the disk's `size` and `storageClassName` are the workspace's own wish, not a default.
+    asked: list[str] = field(default_factory=list)
+    # apiVersion, kind and name of each access resource.
+    access: list[list[str]] = field(default_factory=list)
+    url: str = ""
+    # Claims other than the home disk that the pod mounts.
+    mounts: list[str] = field(default_factory=list)
+    # The Services that the probe and the idle check reach through the API server.
+    proxied: list[str] = field(default_factory=list)
+    reads_identity: bool = False
+    always_restart: bool = False
+    adopt: bool = False
+    token: str | None = field(default=None, repr=False)
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def namespace(self) -> str:
+        return place(self.workspace)[0]
+
+    @property
+    def name(self) -> str:
+        return place(self.workspace)[1]
+
+    @property
+    def spec(self) -> Json:
+        spec: Json = self.workspace["spec"]
+        return spec
+
+    @property
+    def owner(self) -> str:
+        """The declared owner, if any."""
+        return annotations(self.workspace).get(names.OWNER, "")
+
+    def metadata(self, name: str) -> Json:
+        """For an object that the Record makes."""
+        marks = {names.MANAGER: digest(self.urn)}
+        return {"name": name, "namespace": self.namespace, "labels": names.selector(self.name), "annotations": marks}
+
+    def shuts_out(self, previous: "Plan") -> bool:
+        """Whether someone who may know the token is no longer welcome."""
+        narrowed = (previous.spec["accessType"], self.spec["accessType"]) == ("Public", "OwnerOnly")
+        return narrowed or previous.owner not in ("", self.owner)
+
+
+def stack_of(urn: str) -> str:
+    """`project/stack`."""
+    stack, project, *_ = [*urn.removeprefix("urn:pulumi:").split("::"), ""]
+    return f"{project}/{stack}"

@@ -1,0 +1,19 @@
+"""Showing what users and their servers wrote, without letting it steer a terminal."""
+
+from collections.abc import Sequence
+
+from pulumi_jupyter.crds.errors import printable
+
+
+def lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def explain(error: BaseException) -> str:
+    return lines("\n".join([str(error), *getattr(error, "__notes__", [])]))
+
+
+def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    table = [[printable(cell) for cell in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)

@@ -1,0 +1,91 @@
+"""What all components need: errors without a traceback, the cluster to talk to, and our dynamic resources."""
+
+import base64
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import pulumi
+from pulumi.output import Unknown
+
+from pulumi_jupyter.cluster.objects import is_content
+from pulumi_jupyter.cluster.text import explain
+from pulumi_jupyter.crds.errors import JupyterError
+from pulumi_jupyter.crds.names import Json
+
+_connections: WeakKeyDictionary[pulumi.ProviderResource, Json] = WeakKeyDictionary()
+
+
+class ProgramError(pulumi.RunError, JupyterError):
+    """Pulumi prints it without a traceback."""
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except JupyterError as error:
+        raise ProgramError(explain(error)) from None
+
+
+def _kubeconfig(value: str | None) -> pulumi.Input[str] | None:
+    # A provider copies $KUBECONFIG, but the next run may be on another machine.
+    if not value or value == os.environ.get("KUBECONFIG"):
+        return None
+    return pulumi.Output.secret(value) if is_content(value) else value
+
+
+def _setting(provider: pulumi.ProviderResource, name: str) -> pulumi.Output[Any]:
+    """In a preview Pulumi marks an unset setting as unknown too. Only the value tells them apart."""
+    setting: pulumi.Output[Any] = getattr(provider, name)
+
+    async def read() -> Any:
+        return setting if isinstance(value := await setting.future(with_unknowns=True), Unknown) or value else None
+
+    return pulumi.Output.from_input(read())
+
+
+def _refuse_unsupported(settings: list[Any]) -> None:
+    if any(settings):
+        raise ProgramError(
+            "Workspaces cannot use a Kubernetes provider with `cluster` or `render_yaml_to_directory`. "
+            "Choose the cluster with `kubeconfig` and `context`; `jws render` writes YAML."
+        )
+
+
+def stack_connection() -> Json:
+    """To the cluster of the default Kubernetes provider."""
+    config = pulumi.Config("kubernetes")
+    _refuse_unsupported([config.get("cluster"), config.get("renderYamlToDirectory")])
+    return {"kubeconfig": _kubeconfig(config.get("kubeconfig")), "context": config.get("context")}
+
+
+def connection(component: pulumi.ComponentResource) -> Json:
+    """The props that lead a dynamic resource to the cluster of the component's Kubernetes children."""
+    if (provider := component.get_provider("kubernetes:core/v1:Service")) is None:
+        return stack_connection()
+    if provider not in _connections:
+        pulumi.Output.all(_setting(provider, "cluster"), _setting(provider, "render_yaml_to_directory")).apply(
+            _refuse_unsupported
+        )
+        kubeconfig = _setting(provider, "kubeconfig").apply(_kubeconfig)
+        _connections[provider] = {"kubeconfig": kubeconfig, "context": _setting(provider, "context")}
+    return _connections[provider]
+
+
+class Dynamic(pulumi.CustomResource):
+    """A resource of `<kind>Provider` in a module of `dynamic_providers`."""
+
+    def __init__(self, module: str, kind: str, name: str, props: Json, opts: pulumi.ResourceOptions) -> None:
+        # The pickle for "call this class". Pulumi's own serializer would import the provider into the program,
+        # vary with the Python version, and overflow the stack near 1,000 resources.
+        pickle = f"cpulumi_jupyter.dynamic_providers.{module}\n{kind}Provider\n)R."
+        provider = {"__provider": base64.b64encode(pickle.encode()).decode()}
+        super().__init__(f"pulumi-python:dynamic/jupyter:{kind}", name, props | provider, opts)
+
+    def output(self, name: str) -> pulumi.Output[Any]:
+        """Of a key in `props`."""
+        output: pulumi.Output[Any] = self.__dict__[name]
+        return output

@@ -1,0 +1,178 @@
+"""The children of one workspace. Their types and names are stored in Pulumi state, so they never change."""
+
+import functools
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import pulumi
+
+from pulumi_jupyter.cluster.objects import compact, digest
+from pulumi_jupyter.components import notices
+from pulumi_jupyter.components.blueprint import Blueprint
+from pulumi_jupyter.components.common import Dynamic, ProgramError, connection
+from pulumi_jupyter.components.inputs import getter, then
+from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.names import Json
+
+Source = Blueprint | pulumi.Output[Blueprint]
+
+_HEAD = ("apiVersion", "kind", "metadata")
+_VERSIONS = ("v1alpha1", "v1alpha2", "v1alpha3", "v1beta1", "v1beta2", "v1", "v2")
+
+# The probe is the only gate: Pulumi's own waits are slow and each holds a worker.
+_UNATTENDED = {"pulumi.com/skipAwait": "true", "pulumi.com/patchFieldManager": "pulumi-kubernetes"}
+
+
+class Shape(NamedTuple):
+    """What must be known of an access resource before its values are."""
+
+    api_version: str
+    kind: str
+    name: str
+    fields: Sequence[str]
+
+    @classmethod
+    def of(cls, obj: Json) -> "Shape":
+        return cls(obj["apiVersion"], obj["kind"], obj["metadata"]["name"], [key for key in obj if key not in _HEAD])
+
+
+@functools.cache
+def _plugin_version() -> str:
+    return version("pulumi-kubernetes")
+
+
+def _token(api_version: str, kind: str) -> str:
+    return f"kubernetes:{api_version if '/' in api_version else f'core/{api_version}'}:{kind}"
+
+
+class _Object(pulumi.CustomResource):
+    """Any Kubernetes object, at half the cost of the SDK's typed classes."""
+
+    metadata: pulumi.Output[Json]
+    spec: pulumi.Output[Json]
+
+
+class Graph:
+    def __init__(self, parent: pulumi.ComponentResource, title: str, name: str, namespace: pulumi.Input[str]) -> None:
+        """`title` is the parent's Pulumi name."""
+        self._parent, self._title, self._name, self._namespace = parent, title, name, namespace
+        self._place = then(namespace, lambda known: f"{known}/{name}")
+        self._manager = parent.urn.apply(digest)
+
+    def register(self, source: Source, shapes: Sequence[Shape], *, always_restart: bool, adopt: bool) -> Dynamic:
+        """Returns the probe."""
+        record = self._record(source, always_restart, adopt)
+        identity = then(source, lambda plan: record.output("identity") if plan.reads_identity else "{}")
+        facts = pulumi.Output.all(record.output("live"), identity)
+        early = _with_facts(source, facts)
+        service = self._service(source, record)
+        address = then(source, lambda plan: _address(service) if plan.reads_service else None)
+        late = early if address is None else _with_address(early, facts, address)
+        children = [self._deployment(early, record), service]
+        children += [self._access(late, index, shape, record) for index, shape in enumerate(shapes)]
+        props = {
+            "place": self._place,
+            "cluster": record.output("cluster"),
+            "epoch": record.output("epoch"),
+            "objects": pulumi.Output.all(*(child.metadata for child in children)).apply(_uids),
+            "access": late.apply(Blueprint.access),
+            "url": late.apply(Blueprint.url),
+        }
+        options = pulumi.ResourceOptions(parent=self._parent)
+        return Dynamic("access_probe", "AccessProbe", self._title, props | connection(self._parent), options)
+
+    def _record(self, source: Source, always_restart: bool, adopt: bool) -> Dynamic:
+        def plan(blueprint: Blueprint) -> pulumi.Output[str]:
+            return self._parent.urn.apply(lambda urn: blueprint.plan(urn, always_restart=always_restart, adopt=adopt))
+
+        def secrets(blueprint: Blueprint) -> pulumi.Output[str] | None:
+            return pulumi.Output.secret(values) if (values := blueprint.secrets()) else None
+
+        props = {
+            "place": self._place,
+            "workspace": then(source, lambda blueprint: compact(blueprint.rendered.workspace)),
+            "plan": then(source, plan),
+            "secrets": then(source, secrets),
+            **dict.fromkeys(["cluster", "epoch", "live", "identity", "replicas"]),
+        }
+        options = pulumi.ResourceOptions(parent=self._parent, delete_before_replace=True)
+        record = Dynamic("record", "Record", self._title, props | connection(self._parent), options)
+        notices.expect(self._parent, record, self._place)
+        return record
+
+    def _object(
+        self, title: str, shape: Shape, obj: Json | pulumi.Output[Json], record: Dynamic, own: Json, **options: Any
+    ) -> _Object:
+        """`own` has the fields that are not simply taken from `obj`."""
+        # A Deployment would otherwise linger until its pod is gone, and swallow the next create.
+        deletion = {"pulumi.com/deletionPropagationPolicy": "background"} if shape.kind == "Deployment" else {}
+
+        def marks(known: Json) -> Json:
+            return {**known["metadata"].get("annotations", {}), **_UNATTENDED, **deletion, names.MANAGER: self._manager}
+
+        metadata = {
+            "name": shape.name,
+            "namespace": self._namespace,
+            "labels": then(obj, lambda known: known["metadata"]["labels"]),
+            "annotations": then(obj, marks),
+        }
+        body = {key: then(obj, getter(key)) for key in shape.fields}
+        props = {"apiVersion": shape.api_version, "kind": shape.kind, "metadata": metadata, **body, **own}
+        # Without delete_before_replace, Pulumi would create over the old object and then delete both.
+        opts = pulumi.ResourceOptions(
+            parent=self._parent, depends_on=[record], delete_before_replace=True, version=_plugin_version(), **options
+        )
+        return _Object(_token(shape.api_version, shape.kind), title, props, opts)
+
+    def _deployment(self, source: pulumi.Output[Blueprint], record: Dynamic) -> _Object:
+        obj = source.apply(lambda blueprint: blueprint.rendered.deployment)
+        spec = {
+            "replicas": record.output("replicas"),
+            "selector": {"matchLabels": names.selector(self._name)},
+            "strategy": obj.apply(lambda known: known["spec"]["strategy"]),
+            "template": obj.apply(lambda known: known["spec"]["template"]),
+        }
+        shape = Shape("apps/v1", "Deployment", names.deployment(self._name), [])
+        return self._object(self._title, shape, obj, record, {"spec": spec}, ignore_changes=["spec.replicas"])
+
+    def _service(self, source: Source, record: Dynamic) -> _Object:
+        obj = then(source, lambda blueprint: blueprint.rendered.service)
+        return self._object(self._title, Shape("v1", "Service", names.service(self._name), ["spec"]), obj, record, {})
+
+    def _access(self, source: pulumi.Output[Blueprint], index: int, shape: Shape, record: Dynamic) -> _Object:
+        def pick(blueprint: Blueprint) -> Json:
+            obj = blueprint.rendered.access[index]
+            if unforeseen := set(Shape.of(obj).fields) - set(shape.fields):
+                raise ProgramError(
+                    f"{shape.kind} {shape.name}: write {min(unforeseen)}: at the start of a template line."
+                )
+            return obj
+
+        # A new API version is the same object. As a new resource, it would be deleted along with the old one.
+        group = shape.api_version.rpartition("/")[0]
+        versions = [f"{group}/{each}" for each in _VERSIONS] if group not in ("", "networking.k8s.io") else []
+        aliases = [pulumi.Alias(type_=_token(each, shape.kind)) for each in versions if each != shape.api_version]
+        prefix = shape.name.removesuffix(f"-{self._name}")
+        return self._object(f"{self._title}:{prefix}", shape, source.apply(pick), record, {}, aliases=aliases)
+
+
+def _with_facts(source: Source, facts: pulumi.Output[list[str]]) -> pulumi.Output[Blueprint]:
+    return facts.apply(lambda known: then(source, lambda blueprint: blueprint.knowing(*known)))
+
+
+def _with_address(
+    early: pulumi.Output[Blueprint], facts: pulumi.Output[list[str]], address: pulumi.Output[Any]
+) -> pulumi.Output[Blueprint]:
+    return address.apply(lambda known: _with_facts(early, facts.apply(lambda rest: [*rest, known])) if known else early)
+
+
+def _address(service: _Object) -> pulumi.Output[str]:
+    def facts(parts: list[Json]) -> str:
+        return compact({"service_uid": parts[0].get("uid", ""), "cluster_ip": parts[1].get("clusterIP", "")})
+
+    return pulumi.Output.all(service.metadata, service.spec).apply(facts)
+
+
+def _uids(metadata: list[Json]) -> str:
+    return digest([each.get("uid") for each in metadata])

@@ -1,0 +1,85 @@
+"""Pulumi Outputs anywhere in a workspace's arguments. Secret ones are set aside before anything reads them."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import pulumi
+
+from pulumi_jupyter.cluster.objects import digest
+from pulumi_jupyter.components.common import plain_errors
+from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.errors import FieldPath, InvalidManifest, Mistake
+from pulumi_jupyter.crds.names import Json
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def then(value: T | pulumi.Output[T], function: Callable[[T], U]) -> U | pulumi.Output[U]:
+    """Plain values stay plain, which is much faster than an Output."""
+    return value.apply(function) if isinstance(value, pulumi.Output) else function(value)
+
+
+def getter(key: str) -> Callable[[Json], Any]:
+    return lambda obj: obj.get(key)
+
+
+def has_outputs(value: Any) -> bool:
+    return any(_outputs(value))
+
+
+def _outputs(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, pulumi.Output[Any]]]:
+    if isinstance(value, pulumi.Output):
+        yield path, value
+    elif isinstance(value, Mapping | list | tuple):
+        for step, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _outputs(item, (*path, step))
+
+
+def _filled(value: Any, known: dict[FieldPath, Any], path: FieldPath = ()) -> Any:
+    """A copy."""
+    value = known.get(path, value)
+    if isinstance(value, Mapping):
+        return {key: _filled(item, known, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_filled(item, known, (*path, index)) for index, item in enumerate(value)]
+    return value
+
+
+def _set_aside(arguments: Json, path: FieldPath, source: str) -> tuple[str, str]:
+    """Point an env entry at a Secret, and return the key and value that belong there."""
+    match path:
+        case ("workspace", "spec", "env", int(index), "value"):
+            entry, workspace = arguments["workspace"]["spec"]["env"][index], arguments["workspace"]["metadata"]["name"]
+        case _:
+            problem = (
+                "a secret Output is accepted only as the `value` of an `env` entry; elsewhere it would be in clear"
+            )
+            raise InvalidManifest([Mistake(source, path[1:] if path[0] == "workspace" else path, problem)])
+    name, value = str(entry.get("name")), entry.pop("value")
+    if not isinstance(value, str) or "valueFrom" in entry:
+        raise InvalidManifest([Mistake(source, path[1:], "expected a string, and no valueFrom beside it")])
+    key = name if re.fullmatch(r"\w[\w.-]*", name, re.ASCII) else digest(name)
+    if name == names.TOKEN_VARIABLE:
+        entry["value"] = value  # a literal token has its own way into a Secret
+    else:
+        entry["valueFrom"] = {"secretKeyRef": {"name": names.env_secret(workspace), "key": key}}
+    return key, value
+
+
+def settled(arguments: Json, source: str, use: Callable[[Json, dict[str, str]], T]) -> T | pulumi.Output[T]:
+    """Call `use` with plain arguments and the secret env values, at once or when all are known."""
+    if not (outputs := dict(_outputs(arguments))):
+        return use(arguments, {})
+
+    def known(resolved: list[Any]) -> T:
+        values, secrecy = resolved[: len(outputs)], resolved[len(outputs) :]
+        plain = _filled(arguments, dict(zip(outputs, values, strict=True)))
+        with plain_errors():
+            env = dict(_set_aside(plain, path, source) for path, secret in zip(outputs, secrecy, strict=True) if secret)
+        env.pop(names.TOKEN_VARIABLE, None)
+        return use(plain, env)
+
+    values = map(pulumi.Output.unsecret, outputs.values())
+    return pulumi.Output.all(*values, *(each.is_secret() for each in outputs.values())).apply(known)
