@@ -16,7 +16,7 @@ from pulumi_jupyter.crds.scalars import scalar
 from pulumi_jupyter.crds.wording import shown
 
 MAX_DEPTH = 100
-MAX_ALIASED_VALUES = 1_000_000
+MAX_ALIASED_VALUES = 500_000
 _CHARACTERS_PER_VALUE = 32
 
 _TAG = "tag:yaml.org,2002:"
@@ -49,20 +49,28 @@ def read_documents(content: bytes, source: str) -> tuple[list[Place], list[Mista
     except _Refused as error:
         reader.mistakes.append(Mistake(source, (), error.args[1], error.args[0]))
     except yaml.MarkedYAMLError as error:
-        reader.mistakes.append(_syntax(error, source))
+        reader.mistakes.append(_syntax(error, content, source))
     except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
+        line = _line(content, error.position)
         reader.mistakes.append(Mistake(source, (), f"not readable text: {error.reason}; save it as UTF-8", line))
     return places, reader.mistakes
 
 
-def _syntax(error: yaml.MarkedYAMLError, source: str) -> Mistake:
+def _line(content: bytes, position: int) -> int:
+    return content.count(b"\n", 0, position) + 1
+
+
+def _syntax(error: yaml.MarkedYAMLError, content: bytes, source: str) -> Mistake:
     message, mark = f"not valid YAML: {error.problem}", error.problem_mark
     if mark:
         message += f" at column {mark.column + 1}"
     if error.context_mark and mark and error.context_mark.line != mark.line:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    if "cannot start any token" in message or "tab character" in message:
+    if (position := content.find(b":\xc2\xa0")) >= 0:
+        message += f"; line {_line(content, position)} has a no-break space after a colon, where YAML needs a plain one"
+    elif "mapping values are not allowed" in message:
+        message += "; check the indentation, and quote a value that has a colon and a space in it"
+    elif "cannot start any token" in message or "tab character" in message:
         message += "; indent with spaces, not tabs, and quote a value that starts with @, % or `"
     return Mistake(source, (), message, mark.line + 1 if mark else 0)
 

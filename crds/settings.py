@@ -69,7 +69,7 @@ def _hold(text: str) -> tuple[datetime, timedelta]:
     start, _, length = text.partition("/")
     with suppress(ValueError, OverflowError):
         since, span = datetime.fromisoformat(start), duration(length)
-        if since.tzinfo and (since + span).astimezone(UTC):
+        if since.tzinfo and (since + span).astimezone(UTC):  # overflows if the end is past the calendar's
             return since, span
     raise ValueError(f"{shown(text)} is not a hold; write a start and a duration, as in 2030-01-31T09:00:00Z/8h")
 

@@ -160,4 +160,9 @@ def test_scalars_are_read_as_kubectl_reads_them():
     )
     theirs = json.loads(kubectl("label", "--local", "-o", "json", "-f", "-", "a=b", given=manifest).stdout)["spec"]
     ours = read_documents(manifest.encode(), "")[0][0].document["spec"]
-    assert [each for each in zip(texts, ours, theirs, strict=True) if each[1] != pytest.approx(each[2], 1e-15)] == []
+
+    def comparable(values):
+        # Go prints a large float without an exponent, which Python reads as an integer.
+        return dict(zip(texts, (float(each) if type(each) is int else each for each in values), strict=True))
+
+    assert comparable(ours) == comparable(theirs)

@@ -158,7 +158,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
     ("text", "message"),
     [
         ("- " * 100_000, "nested more than 100 levels"),
-        (LAUGHS, "aliases expand to more than 1,000,000"),
+        (LAUGHS, "aliases expand to more than 500,000"),
         (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]", "aliases expand"),
         ("a: &a [*a]", "needs a complete &a"),
         (" " * (files.MAX_FILE_BYTES + 1), "larger than 16 MiB"),

@@ -115,6 +115,15 @@ def test_mistakes_in_a_workspace(given, field, advice):
     assert advice in mistake.message
 
 
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("a:\xa0b\nc: d", "line 1 has a no-break space"), ("a: Lab: one", "quote a value that has a colon")],
+)
+def test_a_syntax_error_names_its_likely_cause(tmp_path, text, advice):
+    (mistake,) = loaded(tmp_path, text).mistakes
+    assert advice in mistake.message
+
+
 def test_a_workspace_may_not_collide_with_what_its_strategy_adds(tmp_path):
     pod = {
         "volumes": [{"name": "data"}],
