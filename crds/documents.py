@@ -89,6 +89,7 @@ class _Reader:
                 return None
         self.anchors.clear()
         value, spot = self.value(self.next(), ())
+        self.next()  # its end: a document that a syntax error cuts short would show mistakes that it does not have
         return Place(self.source, value, spot.line)
 
     def value(self, event: Any, path: FieldPath) -> tuple[Any, Spot]:
