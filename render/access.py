@@ -65,7 +65,7 @@ def _name_faults(made: Identity, taken: set[Identity]) -> Iterator[str]:
     if made.group != _RBAC:  # roles may have almost any name
         form = checks.DNS_LABEL if made[:2] == ("", "Service") else checks.DNS_NAME
         if len(made.name) > form.longest:
-            yield f"with the workspace's name it is too long; a {made.kind}'s name has {form.longest} characters at most"
+            yield f"is too long with the workspace's name; a {made.kind} may have {form.longest} characters"
         elif not form.pattern.fullmatch(made.name):
             yield f"cannot start a {made.kind}'s name; use {form.advice}"
 

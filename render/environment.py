@@ -41,12 +41,12 @@ def environment(
         env[variable["name"]] = variable
     env |= {name: {"name": name, "value": value} for name, value in merged.items()}
 
-    if base_path:
-        env.setdefault(_BASE_URL, {"name": _BASE_URL, "value": base_path.replace("$", "$$")})
+    # What we add goes first, because a variable can refer only to those before it.
+    if base_path and _BASE_URL not in env:
+        env = {_BASE_URL: {"name": _BASE_URL, "value": base_path.replace("$", "$$")}} | env
     if prefix := _prefix(spec, merged, base_path):
         own = env.get(_ARGUMENTS, {})
         if "valueFrom" in own:
-            # A variable can refer only to one before it.
             env = {_OWN_ARGUMENTS: own | {"name": _OWN_ARGUMENTS}} | env
         before = f"$({_OWN_ARGUMENTS})" if "valueFrom" in own else own.get("value", "")
         argument = shlex.quote(f"--ServerApp.base_url={prefix}").replace("$", "$$")

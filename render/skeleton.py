@@ -80,7 +80,10 @@ class _Filler:
 
     def _mapping(self, node: Map, *, as_text: bool) -> Json:
         filled = {}
-        for written in node.spots if as_text else node:  # among text, a key without a value holds ""
+        for written in node.spots:
+            # The reader drops a key without a value. Among text, Kubernetes reads it as "".
+            if written not in node and (not as_text or written in ("matchLabels", "matchExpressions")):
+                continue
             key, item = self._text(written)[0], node.get(written, "")
             if key in filled:
                 raise TemplateError(f"a value gives the key {shown(key)} a second time")

@@ -3,7 +3,7 @@
 from pulumi_jupyter.crds.errors import JupyterError
 
 MAX_TEXT = 256 * 1024  # characters in a template, in its output, and in any string on the way
-MAX_TOKENS = 10_000
+MAX_TOKENS = 5_000
 MAX_DEPTH = 16  # Python compiles no more than 20 nested loops
 MAX_STEPS = 500_000
 MAX_WIDTH = 1_000
