@@ -35,15 +35,17 @@ def is_jupyter_status(body: object) -> bool:
     return isinstance(body, dict) and isinstance(body.get("kernels"), int)
 
 
-def base_path(workspace: Json, pod: Json) -> str:
-    if status.state_of(workspace).reason == status.RESTART_PENDING:
-        # The strategy may be newer than the pod.
+def base_path(workspace: Json, pod: Json, port: int = names.PORT) -> str:
+    """The pod knows better if the strategy is newer than it, or passes the prefix only as a variable."""
+    declared = access(workspace).get("basePath", "")
+    if status.state_of(workspace).reason == status.RESTART_PENDING or (not declared and port == names.PORT):
         return str(variable(pod, "JUPYTER_BASE_URL").get("value", ""))
-    return str(access(workspace).get("basePath", ""))
+    return str(declared)
 
 
 def under(base: str, path: str) -> str:
-    joined = "/".join(["", *filter(None, [base.strip("/")]), path.lstrip("/")])
+    prefix, path = f"/{base.strip('/')}/".replace("//", "/"), f"/{path.lstrip('/')}"
+    joined = path if path.startswith(prefix) and prefix != "/api/" else prefix + path[1:]
     return quote(joined, safe="/?&=%:@,+")
 
 
@@ -67,7 +69,8 @@ def _other_host(action: Json, pod: Json) -> str:
 @contextlib.asynccontextmanager
 async def _connection(cluster: Cluster, workspace: Json, pod: Json, action: Json) -> AsyncIterator[Get]:
     """Both transports reach the pod itself by port-forward. They differ for another host, which gets no token."""
-    scheme, port, base = (action.get("scheme") or "http").lower(), _port(action, pod), base_path(workspace, pod)
+    scheme, port = (action.get("scheme") or "http").lower(), _port(action, pod)
+    base = base_path(workspace, pod, port)
     headers = [(each["name"], each["value"]) for each in action.get("httpHeaders", [])]
     if host := _other_host(action, pod):
         origin = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"

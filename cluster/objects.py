@@ -38,7 +38,7 @@ def children_of(workspace: Json) -> str:
 
 
 def condition(obj: Json, kind: str) -> Json:
-    return next((each for each in obj.get("status", {}).get("conditions", []) if each["type"] == kind), {})
+    return next((each for each in obj.get("status", {}).get("conditions") or [] if each["type"] == kind), {})
 
 
 def holds(obj: Json, kind: str) -> bool:

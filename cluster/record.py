@@ -9,7 +9,7 @@ from pulumi_jupyter.cluster.client import Cluster, retrying
 from pulumi_jupyter.cluster.errors import ClusterError, Conflict, NoAnswer, NotFound, Refused, TimedOut
 from pulumi_jupyter.cluster.inventory import NO_PLATFORM
 from pulumi_jupyter.cluster.kinds import CLAIM, DEPLOYMENT, SECRET, WORKSPACE, kind_of
-from pulumi_jupyter.cluster.objects import annotations, digest, labels, now, owner, should_run
+from pulumi_jupyter.cluster.objects import annotations, digest, labels, now, owner, place, should_run
 from pulumi_jupyter.cluster.plan import Plan, stack_of
 from pulumi_jupyter.cluster.status import Phase, State
 from pulumi_jupyter.cluster.survey import Survey
@@ -98,6 +98,12 @@ async def _write_workspace(survey: Survey, change: Change, deployment: Json | No
     claim = await survey.seen(CLAIM, plan.namespace, names.claim(plan.name)) if deployment or plan.adopt else None
     creator = (claim and owner(claim)) or (await survey.caller())["username"]
     look = bool(await survey.seen(WORKSPACE, plan.namespace, plan.name))
+    replaced = survey.deleted.get(plan.urn)
+    if replaced:
+        same_place = place(replaced) == place(plan.workspace)
+        replaced = (
+            {"metadata": {"annotations": annotations(replaced)}, "spec": replaced["spec"]} if same_place else None
+        )
 
     @retrying(Conflict)
     async def attempt() -> tuple[Json, bool]:
@@ -107,7 +113,7 @@ async def _write_workspace(survey: Survey, change: Change, deployment: Json | No
             custody.vet_workspace(plan, change.previous, live)
             return await cluster.replace(WORKSPACE, _merged(change, live, deployment, creator)), False
         try:
-            return await cluster.create(WORKSPACE, _merged(change, None, deployment, creator)), True
+            return await cluster.create(WORKSPACE, _merged(change, replaced, deployment, creator)), True
         except NotFound as error:
             raise Refused(f"{error}. Create it first." if "namespaces" in str(error) else NO_PLATFORM) from None
 
@@ -153,7 +159,7 @@ async def write(survey: Survey, change: Change) -> Written:
         if is_new and not deployment and not previous:
             # Pulumi will not remember this Record, so nothing else would ever remove it.
             with contextlib.suppress(ClusterError):
-                await delete(cluster, plan)
+                await delete(survey, plan)
         raise
     for kind, name in set(custody.own_objects(previous or plan)) - set(custody.own_objects(plan)):
         await cluster.delete(kind.path(plan.namespace, name))
@@ -189,10 +195,13 @@ async def inspect(survey: Survey, plan: Plan) -> tuple[Json | None, bool]:
     return workspace, workspace is not None and all(found)
 
 
-async def delete(cluster: Cluster, plan: Plan) -> None:
+async def delete(survey: Survey, plan: Plan) -> None:
+    cluster = survey.cluster
     live = await cluster.find(WORKSPACE.of(plan.workspace))
     if live and annotations(live).get(names.MANAGED_BY) != plan.urn:
         return
+    if live:
+        survey.deleted[plan.urn] = live
     if plan.claim:
         await disk.leave_behind(cluster, plan)
     for kind, name in custody.own_objects(plan):

@@ -23,6 +23,8 @@ class Survey:
         self.planned_rights: Rights | None = None
         # Who in this run has asked for each object name or URL.
         self.claimed: dict[Hashable, str] = {}
+        # Workspace objects that this run has deleted, by URN: a replacement carries on where they left off.
+        self.deleted: dict[str, Json] = {}
         self._facts: dict[Hashable, asyncio.Future[Any]] = {}
 
     def _once(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> Awaitable[T]:

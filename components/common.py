@@ -75,6 +75,11 @@ def connection(component: pulumi.ComponentResource) -> Json:
     return _connections[provider]
 
 
+def urn_of(component: pulumi.ComponentResource) -> pulumi.Output[Any]:
+    """For its children. Depending on `component.urn` itself, they would depend on each other."""
+    return pulumi.Output.from_input(component.urn.future())
+
+
 class Dynamic(pulumi.CustomResource):
     """A resource of `<kind>Provider` in a module of `dynamic_providers`."""
 

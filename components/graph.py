@@ -10,7 +10,7 @@ import pulumi
 from pulumi_jupyter.cluster.objects import compact, digest
 from pulumi_jupyter.components import notices
 from pulumi_jupyter.components.blueprint import Blueprint
-from pulumi_jupyter.components.common import Dynamic, ProgramError, connection
+from pulumi_jupyter.components.common import Dynamic, ProgramError, connection, urn_of
 from pulumi_jupyter.components.inputs import getter, then
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
@@ -58,7 +58,8 @@ class Graph:
         """`title` is the parent's Pulumi name."""
         self._parent, self._title, self._name, self._namespace = parent, title, name, namespace
         self._place = then(namespace, lambda known: f"{known}/{name}")
-        self._manager = parent.urn.apply(digest)
+        self._urn = urn_of(parent)
+        self._manager = self._urn.apply(digest)
 
     def register(self, source: Source, shapes: Sequence[Shape], *, always_restart: bool, adopt: bool) -> Dynamic:
         """Returns the probe."""
@@ -84,7 +85,7 @@ class Graph:
 
     def _record(self, source: Source, always_restart: bool, adopt: bool) -> Dynamic:
         def plan(blueprint: Blueprint) -> pulumi.Output[str]:
-            return self._parent.urn.apply(lambda urn: blueprint.plan(urn, always_restart=always_restart, adopt=adopt))
+            return self._urn.apply(lambda urn: blueprint.plan(urn, always_restart=always_restart, adopt=adopt))
 
         def secrets(blueprint: Blueprint) -> pulumi.Output[str] | None:
             return pulumi.Output.secret(values) if (values := blueprint.secrets()) else None

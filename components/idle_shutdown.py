@@ -6,7 +6,7 @@ from typing import Any
 import pulumi
 
 from pulumi_jupyter.cluster.text import explain
-from pulumi_jupyter.components.common import Dynamic, ProgramError, connection
+from pulumi_jupyter.components.common import Dynamic, ProgramError, connection, urn_of
 from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
 
@@ -33,7 +33,7 @@ class IdleShutdown(pulumi.ComponentResource):
         props = {"namespaces": list(namespaces), **connection(self)}
         if pulumi.runtime.is_dry_run():
             pulumi.Output.all(**props).apply(self._preview)
-        props |= {"holder": self.urn, "summary": None}
+        props |= {"holder": urn_of(self), "summary": None}
         self.summary = Dynamic("sweep", "Sweep", resource_name, props, pulumi.ResourceOptions(parent=self)).output(
             "summary"
         )

@@ -7,7 +7,7 @@ import pulumi
 
 from pulumi_jupyter.cluster.objects import compact, digest
 from pulumi_jupyter.components import notices
-from pulumi_jupyter.components.common import Dynamic, ProgramError, connection
+from pulumi_jupyter.components.common import Dynamic, ProgramError, connection, urn_of
 from pulumi_jupyter.crds.schemas import crd
 from pulumi_jupyter.crds.settings import duration
 from pulumi_jupyter.render import rights
@@ -42,7 +42,7 @@ class Platform(pulumi.ComponentResource):
         super().__init__("jupyter:index:Platform", resource_name, None, opts)
         published = pulumi.Output.all(sweeper, *user_groups).apply(lambda who: Rights(who[1:], who[0], seconds))
         props = {
-            "holder": self.urn,
+            "holder": urn_of(self),
             "rights": published.apply(lambda each: compact(asdict(each))),
             "version": published.apply(lambda each: digest([crd(), rights.objects(each)])),
             "adopt": adopt,

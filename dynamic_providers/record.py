@@ -112,6 +112,6 @@ class RecordProvider(ResourceProvider):
     def delete(self, _id: str, _props: Json) -> None:
         async def work(survey: Survey) -> None:
             await survey.cluster_id(_props["cluster"])
-            await record.delete(survey.cluster, _plan(_props))
+            await record.delete(survey, _plan(_props))
 
         session.run(_id, _props, work)
