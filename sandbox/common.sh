@@ -72,3 +72,19 @@ conda_create() {
     "$(conda_client)" create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" \
     >"$root/last.log" 2>&1 || { tail -n 20 "$root/last.log" >&2 && die "could not fetch $*"; }
 }
+
+# enter_own_apt FOLDER: there, `apt-get -c apt.conf` has fresh package lists and writes nowhere else.
+enter_own_apt() {
+  mkdir -p "$1/lists/partial"
+  cd "$1" || return
+  # The system's hooks would write outside this folder.
+  cat >apt.conf <<CONF
+Dir::State::Lists "$1/lists";
+Dir::Cache "$1";
+APT::Sandbox::User "root";
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+CONF
+  apt-get -c apt.conf -qq update
+}
