@@ -1,0 +1,91 @@
+"""A new user's first steps, in environments outside the checkout."""
+
+import os
+import shutil
+import tomllib
+import uuid
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.harness import JUPYTER, ROOT, TINY, URL, execute, kubectl, run
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The checkout as it is now, committed or not."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout.splitlines():
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        run(*git, *command, cwd=folder)
+    return folder
+
+
+def build(source, folder, *flags):
+    run("uv", "build", "--out-dir", folder, *flags, source)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+@pytest.mark.parametrize("flags", [["--wheel"], []], ids=["from the checkout", "from the sdist"])
+def test_the_wheel_holds_the_whole_package_and_nothing_else(repository, tmp_path, flags):
+    with zipfile.ZipFile(build(ROOT, tmp_path, *flags)) as wheel:
+        held = set(wheel.namelist())
+    layers = ["crds", "render", "cluster", "dynamic_providers", "components", "cli"]
+    wanted = run("git", "ls-files", "__init__.py", "py.typed", *layers, cwd=repository).stdout.split()
+    assert {"py.typed", "render/policies.yaml", "cli/starter/workflow.yaml"} <= set(wanted)
+    assert {name for name in held if ".dist-info/" not in name} == {f"pulumi_jupyter/{name}" for name in wanted}
+    assert any(name.endswith(".dist-info/licenses/LICENSE") for name in held)
+
+
+@pytest.fixture
+def namespace(platform):
+    yield (name := f"test-{uuid.uuid4().hex[:8]}")
+    kubectl("delete", "workspaces,deployments", "--all", "-n", name, "--wait=false")
+    kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
+
+
+def first_steps(folder, source, version, *options):
+    """Returns a way to run commands in the deployed project."""
+    python = Path(os.environ["SANDBOX_DIR"], f"tools/python{version}/bin/python")
+    assert python.exists(), "Run sandbox/install/test-tools."
+    env = {"UV_PYTHON": str(python), "UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
+    env |= {"PULUMI_BACKEND_URL": f"file://{folder}", "VIRTUAL_ENV": None, "UV_PROJECT_ENVIRONMENT": None}
+    project = folder / "my notebooks"
+    run("uv", "tool", "install", source, env=env, cwd=folder)
+    run(folder / "bin/jws", "init", project, *options, env=env, cwd=folder)
+    (dependency,) = tomllib.loads((project / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert dependency.startswith(f"pulumi-jupyter @ {source}")
+    for route in project.glob("workspaces/ingress.yaml"):
+        route.write_text(route.read_text().replace("failureThreshold: 300", "failureThreshold: 40"))
+
+    def there(*command):
+        return run(*command, env=env, cwd=project)
+
+    # In place of `uv sync`, since the sandbox has only this plugin.
+    there("uv", "add", "pulumi-kubernetes==4.25.0")
+    assert there(".venv/bin/python", "--version").startswith(f"Python {version}.")
+    there("pulumi", "stack", "init", "dev")
+    there("pulumi", "config", "set", "platform", "false")
+    there("pulumi", "up", "--yes")
+    return there
+
+
+def test_from_a_wheel_on_the_oldest_python(repository, tmp_path, namespace):
+    there = first_steps(tmp_path, build(repository, tmp_path).as_uri(), "3.11", "-n", namespace, "--image", TINY)
+    assert "Running" in there("uv", "run", "jws", "ls", "-n", namespace)
+    assert "1 kept" in there("uv", "run", "jws", "reconcile", "-n", namespace)
+
+
+def test_from_git_on_the_newest_python(repository, tmp_path, namespace):
+    options = ["-n", namespace, "--image", JUPYTER, "--url", URL]
+    there = first_steps(tmp_path, f"git+{repository.as_uri()}", "3.14", *options)
+    link = there("uv", "run", "jws", "open", "--print", "first", "-n", namespace).stdout.split()[-1]
+    url, token = link.split("?token=")
+    assert execute(url, token, "6*7") == "42"
+    assert "1 kept" in there("uv", "run", "jws", "reconcile", "-n", namespace)
