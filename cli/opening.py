@@ -16,8 +16,7 @@ from pulumi_jupyter.crds.names import Json
     epilog="\b\nExamples:\n  jws open ana\n  jws open --print -l class=stats\n  jws open --rotate ana",
 )
 @options.names
-@options.selector
-@options.everyone
+@options.choice
 @click.option(
     "--print",
     "only_print",
@@ -29,9 +28,7 @@ from pulumi_jupyter.crds.names import Json
     "--port", type=click.IntRange(0, 65535), default=0, help="The local port of a port-forward. Default: any free one."
 )
 @options.on_cluster()
-async def open_(
-    scope: Scope, names: Sequence[str], selector: str, everyone: bool, only_print: bool, rotate: bool, port: int
-) -> None:
+async def open_(scope: Scope, names: Sequence[str], selector: str, only_print: bool, rotate: bool, port: int) -> None:
     """Open workspaces in the browser, logged in. A stopped one is started first.
 
     A workspace without an access URL is port-forwarded until you press Ctrl-C.
@@ -47,7 +44,7 @@ async def open_(
         link = await links.make(workspace, progress, start=bool(names) or not prints, rotate=rotate)
         return {"owner": owner(workspace), "link": link}
 
-    rows = await each.attempt(await scope.choose(names, selector, everyone), "opening", action)
+    rows = await each.attempt(await scope.choose(names, selector), "opening", action)
     opened = (
         []
         if prints

@@ -31,10 +31,8 @@ class Scope:
 
         return await inventory.select(self.cluster, self.namespaces, names, selector)
 
-    async def choose(self, names: Sequence[str], selector: str, everyone: bool) -> list[Json]:
-        """For commands that act: at least one workspace, and never all by accident."""
-        if not (names or selector or everyone):
-            raise click.UsageError("Name some workspaces, or choose them with --selector or --all.")
+    async def choose(self, names: Sequence[str], selector: str) -> list[Json]:
+        """At least one."""
         if not (chosen := await self.select(names, selector)):
             raise JupyterError(f"No workspace in {', '.join(self.namespaces) or 'any namespace'} matches.")
         return chosen
@@ -47,7 +45,7 @@ def _run(work: Callable[[Scope], Awaitable[T]], where: Json, everywhere: bool = 
 
     async def connected() -> T:
         async with Cluster(where["kubeconfig"], where["context"]) as cluster:
-            default = [] if everywhere else [cluster.namespace]
+            default = [] if everywhere else [cluster.login.namespace]
             namespaces = [] if where["all_namespaces"] else where["namespace"] or default
             return await work(Scope(cluster, namespaces, where["output"] == "json"))
 
@@ -92,7 +90,20 @@ def _complete_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[
 
 names = click.argument("names", nargs=-1, shell_complete=_complete_names)
 selector = click.option("-l", "--selector", default="", help="Choose by label, such as class=x.")
-everyone = click.option("--all", "everyone", is_flag=True, help="Choose every workspace.")
+
+
+def choice(command: Command) -> Command:
+    """--selector and --all, for a command that takes `names` and must not act on everything by accident."""
+
+    @selector
+    @click.option("--all", "everyone", is_flag=True, help="Choose every workspace.")
+    @functools.wraps(command)
+    def checked(everyone: bool, **arguments: Any) -> None:
+        if not (arguments["names"] or arguments["selector"] or everyone):
+            raise click.UsageError("Name some workspaces, or choose them with --selector or --all.")
+        command(**arguments)
+
+    return checked
 
 
 def to_duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:

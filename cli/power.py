@@ -20,25 +20,23 @@ async def _for_each(scope: Scope, workspaces: list[Json], doing: str, action: ea
 
 @click.command(epilog="\b\nExamples:\n  jws start ana\n  jws start -n courses -l class=stats")
 @options.names
-@options.selector
-@options.everyone
+@options.choice
 @options.on_cluster()
-async def start(scope: Scope, names: Sequence[str], selector: str, everyone: bool) -> None:
+async def start(scope: Scope, names: Sequence[str], selector: str) -> None:
     """Start workspaces, wait until they answer and print their URLs."""
     from pulumi_jupyter.cluster import gate
 
     async def action(workspace: Json, progress: Callable[[str], None]) -> dict[str, str]:
         return {"state": "Running", "url": access(await gate.start(scope.cluster, workspace, progress)).get("url", "")}
 
-    await _for_each(scope, await scope.choose(names, selector, everyone), "starting", action)
+    await _for_each(scope, await scope.choose(names, selector), "starting", action)
 
 
 @click.command(epilog="\b\nExamples:\n  jws stop ana ben\n  jws stop -A -l class=stats")
 @options.names
-@options.selector
-@options.everyone
+@options.choice
 @options.on_cluster()
-async def stop(scope: Scope, names: Sequence[str], selector: str, everyone: bool) -> None:
+async def stop(scope: Scope, names: Sequence[str], selector: str) -> None:
     """Stop workspaces and wait until their pods are gone. Files on their disks are kept."""
     from pulumi_jupyter.cluster import power, status
 
@@ -51,7 +49,7 @@ async def stop(scope: Scope, names: Sequence[str], selector: str, everyone: bool
             raise JupyterError("someone has started it again.")
         return {"state": "Stopped"}
 
-    await _for_each(scope, await scope.choose(names, selector, everyone), "waiting for its pod to go", action)
+    await _for_each(scope, await scope.choose(names, selector), "waiting for its pod to go", action)
 
 
 @click.command(
@@ -59,10 +57,9 @@ async def stop(scope: Scope, names: Sequence[str], selector: str, everyone: bool
 )
 @options.names
 @click.argument("duration", callback=options.to_duration)
-@options.selector
-@options.everyone
+@options.choice
 @options.on_cluster()
-async def hold(scope: Scope, names: Sequence[str], duration: timedelta, selector: str, everyone: bool) -> None:
+async def hold(scope: Scope, names: Sequence[str], duration: timedelta, selector: str) -> None:
     """Keep workspaces from idle shutdown for DURATION, as for a job that runs detached in a terminal."""
     from pulumi_jupyter.cluster import power
 
@@ -70,4 +67,4 @@ async def hold(scope: Scope, names: Sequence[str], duration: timedelta, selector
         await power.hold(scope.cluster, workspace, duration)
         return {"until": timestamp(now() + duration) if duration else ""}
 
-    await _for_each(scope, await scope.choose(names, selector, everyone), "holding", action)
+    await _for_each(scope, await scope.choose(names, selector), "holding", action)

@@ -1,22 +1,18 @@
-"""The connection to the API server. kr8s reads the credentials; deadlines, retries and errors are ours."""
+"""The connection to the API server. Every request has a deadline, and only transient errors are retried."""
 
 import asyncio
 import contextlib
 import json
-import ssl
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import httpx
 import tenacity
-import yaml
-from kr8s._auth import KubeAuth
 
+from pulumi_jupyter.cluster import credentials
+from pulumi_jupyter.cluster.credentials import Credentials
 from pulumi_jupyter.cluster.errors import ClusterError, Conflict, Forbidden, NotFound, Transient, Unreachable
 from pulumi_jupyter.cluster.kinds import Kind
-from pulumi_jupyter.cluster.objects import is_content
 from pulumi_jupyter.crds.names import Json
 
 T = TypeVar("T")
@@ -39,95 +35,72 @@ def retrying(error: type[Exception]) -> Callable[[Callable[..., Awaitable[T]]], 
 
 
 class Cluster:
-    """`kubeconfig` is a path or the content; without it, the ambient one is used."""
-
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self._kubeconfig, self._context = kubeconfig, context
-        self._has_answered = False
-        self._login = asyncio.Lock()
+        self._accepted: Credentials | None = None
+        self._renewing = asyncio.Lock()
         self._clients: list[httpx.AsyncClient] = []
         # httpcore's pool slows with the square of its queue, so the queue stays here.
         self._turn = asyncio.Semaphore(CONNECTIONS)
 
     async def __aenter__(self) -> Self:
-        await self._read_credentials()
+        await self._log_in()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         for client in self._clients:
             await client.aclose()
 
-    async def _read_credentials(self) -> None:
-        try:
-            source: Any = self._kubeconfig
-            auth = await KubeAuth(
-                yaml.safe_load(source) if source and is_content(source) else source, context=self._context
-            )
-            verify = await auth.ssl_context()
-        except yaml.YAMLError:
-            raise Unreachable("The kubeconfig is not valid YAML.") from None  # the parser would quote credentials
-        except Exception as error:
-            raise Unreachable(f"Cannot use the kubeconfig: {error}. Check KUBECONFIG and the context.") from error
-        self._forget_key_files(auth)
-        self.server, self.proxy, self.server_name = auth.server.rstrip("/"), auth.proxy, auth.tls_server_name
-        self.namespace: str = auth._context.get("namespace", "default")
-        self.tls: ssl.SSLContext = httpx.create_ssl_context(verify)
-        self.headers = {"User-Agent": MANAGER} | ({"Authorization": f"Bearer {auth.token}"} if auth.token else {})
-        # Watches get a pool of their own, so that they never hold up requests.
-        self._requests, self._watches = self._new_client(), self._new_client()
+    @property
+    def server(self) -> str:
+        return self.login.server
 
-    def _new_client(self) -> httpx.AsyncClient:
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=CONNECTIONS)
-        self._clients.append(
-            httpx.AsyncClient(
-                verify=self.tls, headers=self.headers, proxy=self.proxy, limits=limits, timeout=REQUEST_SECONDS
-            )
-        )
-        return self._clients[-1]
+    async def _log_in(self) -> None:
+        self.login = await credentials.read(self._kubeconfig, self._context)
+        options: Json = {
+            "verify": self.login.tls,
+            "proxy": self.login.proxy,
+            "headers": [("User-Agent", MANAGER), *self.login.headers],
+            "limits": httpx.Limits(max_connections=None, max_keepalive_connections=CONNECTIONS),
+            "timeout": REQUEST_SECONDS,
+        }
+        # Slow requests get a pool of their own, so that they never hold up the others.
+        self._quick, self._slow = httpx.AsyncClient(**options), httpx.AsyncClient(**options)
+        self._clients += [self._quick, self._slow]
 
-    @staticmethod
-    def _forget_key_files(auth: KubeAuth) -> None:
-        """kr8s writes inline keys to temporary files and leaves them there."""
-        for key, file in [
-            ("client-key-data", auth.client_key_file),
-            ("client-certificate-data", auth.client_cert_file),
-            ("certificate-authority-data", auth.server_ca_file),
-        ]:
-            if key in auth._user | auth._cluster and Path(str(file)).is_relative_to(tempfile.gettempdir()):
-                Path(str(file)).unlink()
-
-    async def renew(self, refused: dict[str, str]) -> bool:
-        """Read the credentials again after a 401 to `refused`. Tells whether asking again is worth it."""
-        async with self._login:
-            if refused is self.headers and self._has_answered:
-                self._has_answered = False
-                await self._read_credentials()
-            return refused is not self.headers
+    async def _renew(self, refused: Credentials) -> bool:
+        """After a 401, tells whether there are newer credentials to try. Ones that never worked are not renewed."""
+        async with self._renewing:
+            if refused is self.login and self._accepted is refused:
+                await self._log_in()
+            return refused is not self.login
 
     @contextlib.asynccontextmanager
     async def stream(
         self, method: str, path: str, *, slow: bool = False, **options: Any
     ) -> AsyncIterator[httpx.Response]:
         """One request, whatever its status. A `slow` one does not count against the others."""
-        extensions = {"sni_hostname": self.server_name} if self.server_name else {}
+        login = self.login
+        extensions = {"sni_hostname": login.server_name} if login.server_name else {}
         try:
             async with contextlib.nullcontext() if slow else self._turn:
-                client = self._watches if slow else self._requests
+                client = self._slow if slow else self._quick
                 async with client.stream(method, self.server + path, extensions=extensions, **options) as response:
-                    self._has_answered |= response.status_code != 401
+                    if response.status_code != 401:
+                        self._accepted = login
                     yield response
         except httpx.TransportError as error:
-            never_there = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not self._has_answered
+            never_there = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not self._accepted
             message = f"Cannot reach the cluster at {self.server}: {str(error) or type(error).__name__}."
             raise (Unreachable if never_there else Transient)(message) from error
 
-    async def failure(self, status: int, body: bytes, sent: dict[str, str], retry_after: str = "") -> ClusterError:
-        """The error for an answer of the API server to a request with the headers `sent`."""
+    async def failure(self, status: int, body: bytes, sent: Credentials, retry_after: str = "") -> ClusterError:
+        """The error for an answer of the API server to a request with the credentials `sent`."""
         message = body.decode(errors="replace").strip()[:500]
         with contextlib.suppress(ValueError, KeyError, TypeError):
             message = json.loads(body)["message"]
         if status == 401:
-            kind = Transient if await self.renew(sent) else Unreachable
+            kind = Transient if await self._renew(sent) else Unreachable
             return kind(f"The cluster at {self.server} does not accept these credentials. Log in again.")
         if status in (410, 429) or status >= 500:
             error = Transient(f"The cluster answered {status}: {message}")
@@ -137,7 +110,7 @@ class Cluster:
 
     @retrying(Transient)
     async def read(self, method: str, path: str, **options: Any) -> bytes:
-        sent = self.headers
+        sent = self.login
         async with self.stream(method, path, **options) as response:
             body = await response.aread()
         if not response.is_success:

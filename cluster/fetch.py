@@ -52,7 +52,7 @@ async def get(
 async def _through_proxy(cluster: Cluster, proxy: str, url: str, headers: Headers, body: bool) -> Answer:
     # Our own credentials go in Authorization, and the proxy would drop any other.
     passed = [("Accept-Encoding", "identity"), *(each for each in headers if each[0].lower() != "authorization")]
-    path, sent = proxy + httpx.URL(url).raw_path.decode(), cluster.headers
+    path, sent = proxy + httpx.URL(url).raw_path.decode(), cluster.login
     try:
         async with cluster.stream("GET", path, slow=True, headers=passed) as response:
             may_be_own = response.is_error and response.headers.get("Content-Type") == "application/json"

@@ -21,7 +21,7 @@ def _rules(plan: Plan, control: bool, connect: bool) -> list[Json]:
     # The admission policies narrow what RBAC cannot name: which pod, and which fields.
     rules = [
         rule(names.GROUP, "workspaces", "get list watch confined"),
-        rule("", "pods events", "list watch"),
+        rule("", "pods events", "get list watch"),
         rule("apps", "deployments", "get watch", deployment),
     ]
     if plan.proxied:

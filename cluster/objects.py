@@ -51,7 +51,7 @@ def is_observed(deployment: Json) -> bool:
 
 def holds_resources(pod: Json) -> bool:
     """Evicted and finished pods stay listed."""
-    return pod["status"]["phase"] not in ("Failed", "Succeeded")
+    return pod["status"]["phase"] not in ("Failed", "Succeeded") or "deletionTimestamp" in pod["metadata"]
 
 
 def should_run(workspace: Json) -> bool:

@@ -57,7 +57,11 @@ class Report:
     def failure(self) -> str:
         """Empty if every workspace could be judged."""
         unknown = [f"{row.namespace}/{row.name}: {row.why}" for row in self.rows if row.action is Action.UNKNOWN]
-        return "\n  ".join(["These were left as they are, and may be running up a bill:", *unknown]) if unknown else ""
+        return (
+            "\n  ".join(["These were left as they are, and may be running up a bill:", *map(printable, unknown)])
+            if unknown
+            else ""
+        )
 
     def summary(self) -> str:
         counts = Counter(map(self._action, self.rows))

@@ -28,17 +28,17 @@ _DATA, _STDOUT, _EXIT = 0, 1, 3
 @retrying(Transient)
 async def _connect(cluster: Cluster, pod: Json, action: str, query: Json) -> ClientConnection:
     url = f"ws{cluster.server.removeprefix('http')}{POD.of(pod)}/{action}?{urlencode(query, doseq=True)}"
-    tls: Json = {"ssl": cluster.tls} if url.startswith("wss") else {}
-    if tls and cluster.server_name:
-        tls["server_hostname"] = cluster.server_name
-    sent = cluster.headers
+    sent = cluster.login
+    tls: Json = {"ssl": sent.tls} if url.startswith("wss") else {}
+    if tls and sent.server_name:
+        tls["server_hostname"] = sent.server_name
     try:
         return await connect(
             url,
             subprotocols=[Subprotocol("v4.channel.k8s.io")],
-            additional_headers=sent,
+            additional_headers=sent.headers,
             user_agent_header=None,
-            proxy=cluster.proxy or True,
+            proxy=sent.proxy or True,
             compression=None,
             ping_interval=30,
             ping_timeout=None,

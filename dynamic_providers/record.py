@@ -68,6 +68,10 @@ class RecordProvider(ResourceProvider):
             derived = await _derive(survey, olds, _news)
             change = _change(olds, _news | derived)
             custody.claim_names(survey, change.plan)
+            if _olds and not olds:
+                session.say(
+                    change.plan.urn, f"{_olds['place']}: it moves, and any disk is left behind; see `jws disks`"
+                )
             if session.differs(olds, _news | derived, *_WRITTEN):
                 for note in await record.review(survey, change):
                     session.say(change.plan.urn, f"{_news['place']}: {note}")

@@ -67,7 +67,7 @@ def _roles(rights: Rights) -> list[Json]:
         rule(names.GROUP, "workspaces workspaces/status", f"{_EVERYTHING} confined connect"),
         rule("", "pods services secrets configmaps persistentvolumeclaims", _EVERYTHING),
         rule("", "pods/exec pods/portforward pods/log services/proxy", "get create"),
-        rule("", "events", "list watch create"),
+        rule("", "events", "get list watch create"),
         rule("", "serviceaccounts", "get list"),
         rule("", "namespaces", "get"),
         rule("apps", "deployments", _EVERYTHING),
