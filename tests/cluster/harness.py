@@ -20,6 +20,7 @@ API_VERSION = "workspace.jupyter.org/v1alpha1"
 USERS, SWEEPER = "notebook-users", "system:serviceaccount:default:sweeper"
 READY_MADE = "import pulumi_jupyter as jupyter\n\njupyter.program()\n"
 JWS = str(Path(sys.executable).with_name("jws"))
+SERVE_TAG = "W=/tmp/w/$JUPYTER_BASE_URL; mkdir -p $W; echo $IMAGE_TAG >$W/index.html; httpd -f -p 8888 -h /tmp/w"
 SMALL = {"requests": {"cpu": "1m", "memory": "8Mi"}}
 
 

@@ -1,0 +1,303 @@
+"""Idle shutdown. No timeout is shorter than a minute, so one stack waits it out for all. The tests run in order."""
+
+import json
+import re
+import signal
+import subprocess
+import time
+
+import httpx
+import pytest
+import yaml
+
+from tests.cluster.harness import (
+    JUPYTER,
+    JWS,
+    eventually,
+    execute,
+    fake_server,
+    idle_after_a_minute,
+    shell,
+    strategy,
+    workspace,
+)
+
+OLD = "2020-01-01T00:00:00Z"
+IDLE_KERNEL = json.dumps([{"last_activity": OLD, "execution_state": "idle"}])
+KERNEL_SIGNAL = {"pulumi-jupyter/idle-signal": "kernels"}
+HEADERS = [{"name": "X-Twice", "value": "a"}, {"name": "X-Twice", "value": "b"}]
+HEALTHZ = {"path": "/healthz", "lastActivityTimestamp": {"responseBodyPath": "lastHeartbeat", "format": "unix"}}
+NESTED = {"path": "nested", "lastActivityTimestamp": {"responseBodyPath": "status.lastActive", "format": "unix"}}
+
+
+def faked(name, group, http_get=None, *, annotations=None, route="web", **environment):
+    idle = idle_after_a_minute(**http_get or {})
+    return workspace(
+        name,
+        labels={"is": group},
+        annotations=annotations,
+        route=route,
+        idleShutdown=idle,
+        **fake_server(**environment),
+    )
+
+
+def tiny(name, group="racing", **spec):
+    return workspace(
+        name,
+        labels={"is": group},
+        idleShutdown=idle_after_a_minute(),
+        env=[{"name": "LAST_ACTIVITY", "value": OLD}],
+        **spec,
+    )
+
+
+def manifests(namespace, image=JUPYTER):
+    other = {"path": "/old", "host": f"workspace-witness-service.{namespace}.svc"}
+    own_token = faked("own-token", "idle", KERNELS="[]")
+    own_token["spec"]["env"].append(
+        {"name": "JUPYTER_TOKEN", "valueFrom": {"secretKeyRef": {"name": "mine", "key": "t"}}}
+    )
+    return [
+        strategy(),
+        workspace("untouched", image=image, labels={"is": "idle"}, idleShutdown=idle_after_a_minute()),
+        workspace("working", image=JUPYTER, labels={"is": "used"}, idleShutdown=idle_after_a_minute()),
+        workspace("witness", labels={"is": "used"}, **fake_server()),
+        tiny("held", "used"),
+        own_token,
+        faked("named-port", "idle", {"path": "/old", "port": "http", "transport": "network", "httpHeaders": HEADERS}),
+        faked("tls", "idle", {"path": "/old", "scheme": "HTTPS"}, route=None, TLS="1"),
+        faked("nested", "idle", NESTED),
+        faked("host-by-exec", "idle", other | {"host": f"{other['host']}.cluster.local"}),
+        faked("host-by-network", "idle", other | {"transport": "network"}),
+        faked("code-unused", "idle", HEALTHZ, route=None),
+        faked("code-used", "used", HEALTHZ, route=None, USED="1"),
+        faked("fresh", "used", {"path": "/fresh"}),
+        faked("tab-polling", "idle", annotations=KERNEL_SIGNAL, POLLED="1", KERNELS=IDLE_KERNEL),
+        faked("typing", "used", annotations=KERNEL_SIGNAL, KERNELS="[]", TERMINALS='[{"last_activity": "NOW"}]'),
+        faked("stuck-busy", "idle", KERNELS=IDLE_KERNEL.replace("idle", "busy")),
+        faked(
+            "busy-custom-path",
+            "used",
+            {"path": "/old"},
+            KERNELS='[{"last_activity": "NOW", "execution_state": "busy"}]',
+        ),
+        *(faked(f"bad-{path}", "bad", {"path": path}) for path in ["hang", "403", "garbage", "endless", "future"]),
+        tiny(
+            "unready",
+            "idle",
+            annotations={"pulumi-jupyter/start-timeout": "50s"},
+            route=None,
+            containerConfig=shell("httpd -p 8888; sleep 999"),
+        ),
+    ]
+
+
+@pytest.fixture(scope="module")
+def stack(new_module_stack):
+    made = new_module_stack()
+    made.create_namespace()
+    made.kubectl("create", "secret", "generic", "mine", "--from-literal=t=set-by-the-user")
+    made.up(*manifests(made.namespace))
+    made.sh("unready", "killall httpd")
+    made.sh("untouched", "echo kept > ~/notes.txt")
+    execute(made.url("working"), made.token("working"), "import time; time.sleep(7200)", wait=False)
+    made.jws("hold", "held", "1h")
+    made.ready_at = time.monotonic()
+    return made
+
+
+@pytest.fixture(scope="module")
+def racing(new_module_stack):
+    made = new_module_stack()
+    made.up(*(tiny(f"w{index}") for index in range(8)))
+    return made
+
+
+@pytest.fixture(scope="module")
+def reconciler(new_module_stack, stack):
+    return new_module_stack(reconcile=True, namespaces=[stack.namespace])
+
+
+def group(stack, name):
+    return set(stack.jws_json("ls", "-l", f"is={name}"))
+
+
+def stopped(stack):
+    return set(
+        stack.kubectl(
+            "get", "workspaces", "-o", 'jsonpath={.items[?(@.spec.desiredStatus=="Stopped")].metadata.name}'
+        ).split()
+    )
+
+
+def requests_to(stack, name):
+    return [json.loads(line) for line in stack.kubectl("logs", stack.pod(name)).stdout.splitlines()]
+
+
+def test_sweeping_does_not_reset_the_idle_clock(racing, stack):
+    def last_activity():
+        headers = {"Authorization": f"token {stack.token('untouched')}"}
+        return httpx.get(f"{stack.url('untouched')}api/status", headers=headers).json()["last_activity"]
+
+    before = last_activity()
+    rows = stack.jws_json("reconcile", "--dry-run", ok=False)
+    assert rows["untouched"]["idleSeconds"] >= 0
+    assert stack.jws_json("ls", "untouched")["untouched"]["idleSeconds"] >= rows["untouched"]["idleSeconds"]
+    assert last_activity() == before
+
+
+def test_a_preview_lists_who_would_be_stopped_and_changes_nothing(stack, reconciler):
+    time.sleep(max(0, stack.ready_at + 66 - time.monotonic()))
+    printed = reconciler.preview()
+    assert set(re.findall(rf"{stack.namespace} +(\S+) +would stop", printed)) == group(stack, "idle")
+    assert stopped(stack) == set()
+
+
+def test_requests_are_as_the_manifest_says_and_the_token_goes_only_to_the_pod(stack):
+    asked = next(each for each in requests_to(stack, "named-port") if each["path"].endswith("old"))
+    assert asked["path"] == f"/workspaces/{stack.namespace}/named-port/old"
+    assert [value for name, value in asked["headers"] if name == "X-Twice"] == ["a", "b"]
+    assert ["Authorization", f"token {stack.token('named-port')}"] in asked["headers"]
+
+    elsewhere = [each for each in requests_to(stack, "witness") if each["path"].endswith("/old")]
+    assert {each["path"].split("/")[3] for each in elsewhere} == {"host-by-exec", "host-by-network"}
+    assert not any(name.lower() == "authorization" for each in elsewhere for name, _ in each["headers"])
+    assert {each["path"] for each in requests_to(stack, "code-unused")} == {"/healthz"}
+
+
+def test_the_reconcile_stack_stops_the_idle_and_reports_the_unknown(stack, reconciler, tmp_path):
+    summary = tmp_path / "summary.md"
+    with reconciler.spawn_up({"GITHUB_STEP_SUMMARY": str(summary)}) as up:
+        eventually(lambda: stopped(stack) == group(stack, "idle"))
+        assert not summary.exists(), "they were stopped while the sweep still waited for the one that hangs"
+        printed = up.communicate(timeout=60)[0]
+    assert up.returncode != 0
+    assert "Traceback" not in printed
+    assert "\x1b[2J" not in printed
+    assert stack.token("bad-403") not in printed + summary.read_text()
+    for cause in [
+        "hang: no full answer within 10 s",
+        "403: 403 answered HTTP 403",
+        "garbage: ",
+        "endless: the answer is longer",
+        "future: its last activity, 2999",
+    ]:
+        assert f"/bad-{cause}" in printed
+    assert stopped(stack) == group(stack, "idle")
+    assert "| working | kept | 0s |" in summary.read_text()
+
+    assert "Stopped: idle for 1m" in stack.kubectl(
+        "get", "events", "--field-selector=reason=IdleShutdown,involvedObject.name=untouched"
+    ).replace("idle for 2m", "idle for 1m")
+    available = stack.get("workspace", "untouched")["status"]["conditions"][0]
+    assert (available["type"], available["status"], available["reason"]) == ("Available", "False", "IdleShutdown")
+    assert "has not been ready" in stack.jws_json("ls")["unready"]["why"]
+
+
+def test_up_leaves_it_stopped_and_start_brings_the_new_image(stack, reconciler):
+    healthy = [
+        each
+        for each in manifests(stack.namespace, "lab.invalid/jupyterlab:2")
+        if not each["metadata"]["name"].startswith("bad-")
+    ]
+    printed = stack.up(*healthy)
+    assert "Left stopped although the manifest says Running" in printed
+    assert "jws start" in printed
+    assert stack.replicas("untouched") == 0
+
+    assert stack.url("untouched") in stack.jws("start", "untouched", "nested")
+    assert stack.sh("untouched", "echo $IMAGE_TAG; cat ~/notes.txt").split() == ["2", "kept"]
+    reconciler.up()
+    assert not {"untouched", "nested"} & stopped(stack), "an old timestamp does not stop a new pod"
+
+    stack.jws("hold", "held", "0")
+    assert "1 stopped" in reconciler.up(), "every up sweeps"
+    assert "held" in stopped(stack)
+
+
+def test_a_busy_kernel_survives_a_pod_change(stack):
+    documents = list(yaml.safe_load_all((stack.folder / "workspaces/all.yaml").read_text()))
+    working = next(each for each in documents if each["metadata"]["name"] == "working")
+    working["spec"]["image"], pod = "lab.invalid/jupyterlab:2", stack.pod("working")
+    assert "working: a kernel is busy" in stack.preview(*documents)
+    assert "waits for its next stop" in stack.up()
+    assert stack.pod("working") == pod
+    assert "waits for the next stop" in stack.jws_json("ls", "working")["working"]["why"]
+    assert stack.jws_json("reconcile")["working"]["why"] == "a kernel is busy"
+
+    working["spec"]["image"] = JUPYTER
+    stack.up(*documents)
+    assert stack.pod("working") == pod
+    assert stack.conditions("working") == {"Available": "ResourcesReady"}, "taken back, so nothing is pending"
+
+    working["spec"]["image"] = "lab.invalid/jupyterlab:2"
+    stack.up(*documents)
+    stack.jws("stop", "working")
+    assert stack.pods("working") == []
+    stack.jws("start", "working")
+    assert stack.sh("working", "echo $IMAGE_TAG") == "2"
+
+    execute(stack.url("working"), stack.token("working"), "import time; time.sleep(7200)", wait=False)
+    working["spec"]["image"] = JUPYTER
+    stack.configure(restart="always")
+    assert "working: it will be restarted" in stack.up(*[documents[0], working])
+    assert stack.sh("working", "echo ${IMAGE_TAG-1}") == "1"
+
+
+def sweep_in_background(stack):
+    return subprocess.Popen(
+        [JWS, "reconcile", "-n", stack.namespace], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+
+
+def assert_consistent(stack):
+    for each in json.loads(stack.kubectl("get", "workspaces", "-o", "json").stdout)["items"]:
+        name, runs = each["metadata"]["name"], each["spec"]["desiredStatus"] == "Running"
+        assert stack.replicas(name) == runs, name
+        assert (each["status"]["conditions"][3]["reason"] == "DesiredStateRunning") == runs, name
+
+
+def test_sweeps_that_race_or_are_killed_end_consistent(racing):
+    changed = [tiny(f"w{index}", image="lab.invalid/tiny:2") for index in range(8)]
+    racing.write(*changed[:2], *(tiny(f"w{index}") for index in range(2, 8)))
+    racing.jws("hold", "w5", "w6", "w7", "1h")
+    with racing.spawn_up() as up, sweep_in_background(racing) as first, sweep_in_background(racing) as second:
+        racing.jws("start", "w2", "w3")
+        printed = up.communicate(timeout=90)[0]
+    assert (up.returncode, first.returncode, second.returncode) == (0, 0, 0), printed
+    assert {"w2", "w3", "w4"} & stopped(racing) == {"w4"}
+    assert_consistent(racing)
+
+    racing.jws("hold", "w5", "w6", "w7", "0")
+    watch = [
+        "kubectl",
+        "get",
+        "workspaces",
+        "-n",
+        racing.namespace,
+        "--watch-only",
+        "-o",
+        "jsonpath={.spec.desiredStatus}{'\\n'}",
+    ]
+    with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as changes, sweep_in_background(racing) as doomed:
+        next(line for line in changes.stdout if line == "Stopped\n")
+        doomed.send_signal(signal.SIGKILL)
+        changes.kill()
+    racing.jws("reconcile")
+    assert stopped(racing) >= {"w5", "w6", "w7"}
+    assert_consistent(racing)
+
+
+def test_the_sweep_carries_out_kubectl_and_reports_orphans(stack):
+    stack.patch("workspace", "working", {"spec": {"desiredStatus": "Stopped"}})
+    assert stack.jws_json("reconcile")["working"]["action"] == "stopped"
+    assert stack.replicas("working") == 0
+
+    stack.patch("workspace", "working", {"spec": {"desiredStatus": "Running"}})
+    assert stack.jws_json("reconcile")["working"]["action"] == "started"
+    eventually(lambda: stack.jws("reconcile") and "Available" in stack.conditions("working"), 60)
+    assert stack.get("workspace", "working")["status"]["accessStartupProbeSucceeded"]
+
+    stack.kubectl("delete", "workspace", "working")
+    assert "has no Workspace object" in stack.jws_json("reconcile", ok=False)["working"]["why"]

@@ -1,0 +1,90 @@
+"""`Workspace` inside someone's own Pulumi program."""
+
+import os
+from pathlib import Path
+
+import yaml
+
+from tests.cluster.harness import URL, strategy, workspace
+
+PROGRAM = f"""
+import os
+import pulumi
+import pulumi_jupyter as jupyter
+import pulumi_kubernetes as k8s
+from pulumi.dynamic import CreateResult, Resource, ResourceProvider
+
+
+class Maker(ResourceProvider):
+    def create(self, props):
+        kubeconfig = open(os.environ["MADE_KUBECONFIG"]).read()
+        return CreateResult("made", {{"kubeconfig": kubeconfig, "image": "lab.invalid/tiny:1", "url": "{URL}"}})
+
+
+class Made(Resource):
+    pass
+
+
+secret = pulumi.ResourceOptions(additional_secret_outputs=["kubeconfig"])
+made = Made(Maker(), "cluster", dict.fromkeys(["kubeconfig", "image", "url"]), secret)
+on_cluster = pulumi.ResourceOptions(provider=k8s.Provider("own", kubeconfig=made.kubeconfig))
+namespace = k8s.core.v1.Namespace("team", metadata={{"name": os.environ["NAMESPACE"]}}, opts=on_cluster)
+password = pulumi.Output.secret(os.environ["PASSWORD"])
+ana = jupyter.Workspace(
+    "ana",
+    namespace=namespace.metadata.name,
+    spec={{
+        "image": password if "LEAK" in os.environ else made.image,
+        "storage": {{"size": os.environ.get("SIZE", "2Gi")}},
+        "env": [{{"name": "PASSWORD", "value": password}}, {{"name": "JUPYTER_TOKEN", "value": "a-literal-token"}}],
+    }},
+    access_strategy=jupyter.ingress(made.url),
+    opts=on_cluster,
+)
+link = {{"name": "link", "namespace": namespace.metadata.name}}
+k8s.core.v1.ConfigMap("link", metadata=link, data={{"url": ana.url}}, opts=on_cluster)
+"""
+
+
+def test_own_provider_unknown_outputs_and_secrets(new_stack):
+    stack = new_stack(program=PROGRAM)
+    stack.env |= {"KUBECONFIG": "/nonexistent", "MADE_KUBECONFIG": os.environ["KUBECONFIG"], "PASSWORD": "first-secret"}
+    assert {kind for _, kind in stack.planned()} >= {"Record", "Deployment", "Service", "Ingress", "AccessProbe"}
+    printed = stack.up()
+    assert stack.answers("ana")
+    assert stack.get("configmap", "link")["data"] == {"url": stack.url("ana")}
+    assert stack.sh("ana", "echo $PASSWORD $JUPYTER_TOKEN") == "first-secret a-literal-token"
+    assert stack.planned() == set()
+    assert "cannot shrink" in stack.preview(env={"SIZE": "1Gi"}, ok=False)
+
+    stack.env["PASSWORD"] = "second-secret"
+    printed += stack.up()
+    assert stack.sh("ana", "echo $PASSWORD") == "second-secret"
+    assert "only as the `value` of an `env` entry" in stack.preview(env={"LEAK": "1"}, ok=False)
+
+    stack.kubectl("delete", "secret", "workspace-ana-env")
+    printed += stack.refresh()
+    stored = "".join(file.read_text() for file in (stack.folder / ".pulumi").rglob("*") if file.is_file())
+    visible = printed + stored + stack.kubectl("get", "workspaces,deployments,pods", "-o", "yaml")
+    for secret in ["first-secret", "second-secret", "a-literal-token", "client-key-data"]:
+        assert secret not in visible
+
+
+def test_state_has_neither_the_token_nor_the_ambient_kubeconfig(stack):
+    printed = stack.up(workspace("ana"))
+    ours = str([each for each in stack.resources() if "providers" not in each["type"]])
+    assert os.environ["KUBECONFIG"] not in ours
+    exported = stack.pulumi("stack", "export", "--show-secrets")
+    assert stack.token("ana") not in printed + exported + stack.kubectl("get", "workspaces,deployments", "-o", "yaml")
+
+
+def test_kubeconfig_and_context_from_stack_config(new_stack, tmp_path):
+    file = tmp_path / "config"
+    config = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
+    context, config["current-context"] = config["current-context"], "other"
+    config["clusters"].append({"name": "other", "cluster": {"server": "https://127.0.0.1:1"}})
+    config["contexts"].append({"name": "other", "context": {"cluster": "other", "user": config["users"][0]["name"]}})
+    file.write_text(yaml.safe_dump(config))
+    stack = new_stack(**{"kubernetes:kubeconfig": str(file), "kubernetes:context": context})
+    stack.up(strategy(), workspace("ana"), env={"KUBECONFIG": "/nonexistent"})
+    assert stack.answers("ana")

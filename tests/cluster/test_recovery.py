@@ -1,0 +1,93 @@
+"""Faults get one line with the cause, and the next `up` recovers."""
+
+import os
+import re
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.harness import SERVE_TAG, eventually, identity, shell, with_credentials, workspace
+
+
+@pytest.mark.parametrize(
+    "deleted", ["workspace/ana", "deployment/workspace-ana", "secret/workspace-ana-token rolebinding/workspace-ana"]
+)
+def test_refresh_sees_what_was_deleted_and_up_repairs_it(stack, deleted):
+    stack.up(workspace("ana"))
+    stack.sh("ana", "echo kept > ~/notes.txt")
+    stack.kubectl("delete", *deleted.split())
+    stack.refresh()
+    stack.up()
+    stack.kubectl("get", *deleted.split())
+    assert stack.answers("ana")
+    assert stack.get("workspace", "ana")["status"]["accessURL"] == stack.url("ana")
+    assert stack.sh("ana", "cat ~/notes.txt; echo $JUPYTER_TOKEN").split() == ["kept", stack.token("ana")]
+    stack.up(flags=["--expect-no-changes"])
+
+
+def test_a_repair_does_not_wake_a_stopped_workspace(stack):
+    stack.up(workspace("ana"))
+    stack.jws("stop", "ana")
+    for deleted in ("deployment/workspace-ana", "workspace/ana"):
+        stack.kubectl("delete", deleted)
+        stack.up(flags=["--refresh"])
+        assert (stack.replicas("ana"), stack.conditions("ana")) == (0, {"Stopped": "AllResourcesStopped"})
+
+
+def test_a_workspace_can_be_removed_and_added_again_at_once(stack):
+    lingering = workspace("ana", lifecycle={"preStop": {"exec": {"command": ["sleep", "8"]}}})
+    stack.up(lingering)
+    old = stack.pod("ana")
+    stack.destroy()
+    stack.up(lingering)
+    assert stack.pod("ana") != old
+    assert stack.sh("ana", "echo $JUPYTER_TOKEN") == stack.token("ana")
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_up_recovers_after_ctrl_c(stack, presses):
+    stack.write(workspace("ana", containerConfig=shell(f"until [ -e /tmp/go ]; do sleep 0.2; done; {SERVE_TAG}")))
+    with stack.spawn_up() as up:
+        next(line for line in up.stdout if "waiting for its pod" in line)
+        for _ in range(presses):
+            os.killpg(up.pid, signal.SIGINT)
+            time.sleep(0.3)
+        # After one press, Pulumi lets running steps finish.
+        eventually(lambda: stack.pods("ana")[0]["status"]["phase"] == "Running")
+        stack.sh("ana", "touch /tmp/go")
+        printed = up.communicate(timeout=30)[0]
+    assert up.returncode != 0
+    assert "Traceback" not in printed
+    stack.pulumi("cancel", "--yes")
+    stack.up()
+    assert stack.answers("ana")
+
+
+def test_cluster_faults_get_one_line(stack, tmp_path):
+    stack.write(workspace("ana"))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{closed.getsockname()[1]}"
+        (tmp_path / "gone").write_text(re.sub(r"https://\S+", server, Path(os.environ["KUBECONFIG"]).read_text()))
+        gone = {"KUBECONFIG": str(tmp_path / "gone")}
+        assert f"Cannot reach the cluster at {server}" in stack.up(env=gone, ok=False)
+        cases = {
+            "Cannot reach the cluster": gone,
+            "Cannot use the kubeconfig": {"KUBECONFIG": str(tmp_path / "absent")},
+            "does not accept these credentials": with_credentials(tmp_path / "stale", {"token": "stale"}),
+            'cannot list resource "workspaces"': identity(tmp_path, "nobody"),
+        }
+        for cause, env in cases.items():
+            (line,) = stack.jws("ls", env=env, ok=False).splitlines()
+            assert cause in line
+    assert "is forbidden" in stack.up(env=cases['cannot list resource "workspaces"'], ok=False)
+
+
+def test_a_record_that_fails_leaves_nothing_behind(stack):
+    stack.create_namespace()
+    stack.kubectl("create", "quota", "disks", "--hard=requests.storage=1Gi")
+    assert "quota" in stack.up(workspace("ana"), ok=False)
+    assert stack.get("workspace", "ana") is None
