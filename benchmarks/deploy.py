@@ -1,0 +1,137 @@
+"""`pulumi up`, beside the plain program and beside kubectl."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import cost, faster, fresh_stack, pulumi, row, within
+from tests.cluster.harness import JWS, SERVE_TAG, SMALL, TINY, URL, Stack, shell, workspace
+
+BASELINE = Path(__file__).with_name("baseline")
+SKIP = {"PULUMI_SKIP_CHECKPOINTS": "true"}
+SLOW = {"containerConfig": shell(f"sleep 30; {SERVE_TAG}")}
+LOOP = f"""
+import os
+import pulumi_jupyter as jupyter
+
+spec = {dict(image=TINY, resources=SMALL, **SLOW)!r}
+for index in range(20):
+    route = jupyter.ingress("{URL}")
+    jupyter.Workspace(f"w{{index}}", namespace=os.environ["NAMESPACE"], spec=spec, access_strategy=route)
+"""
+
+
+def urls(stack: Stack, count: int) -> list[str]:
+    return [stack.url(f"w{index}") for index in range(count)]
+
+
+def manifests(count: int, **spec: Any) -> list[Any]:
+    return [workspace(f"w{index}", **spec) for index in range(count)]
+
+
+@contextlib.contextmanager
+def ours(count: int, **spec: Any) -> Iterator[Stack]:
+    with fresh_stack() as stack:
+        stack.write(*manifests(count, **spec))
+        yield stack
+
+
+@contextlib.contextmanager
+def plain(count: int) -> Iterator[Stack]:
+    with fresh_stack() as stack:
+        shutil.copytree(BASELINE, stack.folder, dirs_exist_ok=True)
+        stack.env["N"] = str(count)
+        yield stack
+
+
+def small_fleets() -> Iterator[str]:
+    for count, target in [(1, 3), (20, 5)]:
+        with plain(count) as stack:
+            theirs = pulumi(stack, "up", urls(stack, count)).seconds
+            their_destroy = pulumi(stack, "destroy").seconds
+        with ours(count) as stack:
+            yield faster(f"`up`, {count} new", pulumi(stack, "up", urls(stack, count)).seconds, theirs, target)
+            yield row(f"`destroy`, {count}", pulumi(stack, "destroy").seconds, f"plain program {their_destroy:.1f} s")
+
+
+def _floor(count: int) -> float:
+    with fresh_stack() as stack:
+        objects = stack.folder / "objects.json"
+        objects.write_bytes(
+            subprocess.check_output([sys.executable, BASELINE / "objects.py", str(count), stack.namespace])
+        )
+        return cost(["kubectl", "apply", "--server-side", "-f", objects], urls=urls(stack, count)).seconds
+
+
+def _restart(stack: Stack, name: str) -> float:
+    began, where = time.monotonic(), ["-n", stack.namespace, f"deployment/workspace-{name}"]
+    cost(["kubectl", "rollout", "restart", *where])
+    cost(["kubectl", "rollout", "status", *where], urls=[stack.url(name)])
+    return time.monotonic() - began
+
+
+def hundred() -> Iterator[str]:
+    with plain(100) as stack:
+        theirs = {
+            verb: pulumi(stack, verb.removeprefix("empty "), urls(stack, 100 * (verb == "up"))).seconds
+            for verb in ["up", "preview", "empty up", "destroy"]
+        }
+    with ours(100) as stack:
+        yield faster("`up`, 100 new", pulumi(stack, "up", urls(stack, 100)).seconds, theirs["up"], 4)
+        yield faster("`preview`, 100, nothing to do", pulumi(stack, "preview").seconds, theirs["preview"], 1)
+        yield faster("`up`, 100, nothing to do", empty := pulumi(stack, "up").seconds, theirs["empty up"], 1)
+        stack.write(workspace("w0", image="lab.invalid/tiny:2"), *manifests(100)[1:])
+        changed = pulumi(stack, "up", urls(stack, 1)).seconds
+        yield within(
+            "`up`, one change among 100", changed, "empty `up` and a restart", empty + _restart(stack, "w1"), 1.2
+        )
+        yield row("`refresh`, 100", pulumi(stack, "refresh").seconds)
+        for command in ["ls", "disks", "open --print --all", "hold --all 1h", "stop --all", "start --all"]:
+            yield row(f"`jws {command}`, 100", cost([JWS, *command.split(), "-n", stack.namespace]).seconds)
+        yield row("`destroy`, 100", pulumi(stack, "destroy").seconds, f"plain program {theirs['destroy']:.1f} s")
+    floor = _floor(100)
+    with ours(100) as stack:
+        yield within(
+            "`up`, 100 new, checkpoints skipped",
+            pulumi(stack, "up", urls(stack, 100), **SKIP).seconds,
+            "kubectl",
+            floor,
+            1.2,
+        )
+
+
+def slow_pods() -> Iterator[str]:
+    with ours(1, **SLOW) as stack:
+        one = pulumi(stack, "up", urls(stack, 1)).seconds
+    with ours(20, **SLOW) as stack:
+        yield within("`up`, 20 slow pods, `Fleet`", pulumi(stack, "up", urls(stack, 20)).seconds, "one", one, 1.3)
+    with fresh_stack(program=LOOP) as stack:
+        yield within(
+            "`up`, 20 slow pods, loop of `Workspace`", pulumi(stack, "up", urls(stack, 20)).seconds, "one", one, 1.3
+        )
+
+
+def big_stopped_fleets() -> Iterator[str]:
+    costs = {}
+    for count in (120, 1200):
+        with ours(count, desiredStatus="Stopped") as stack:
+            costs[count] = [pulumi(stack, verb, **SKIP) for verb in ("up", "up", "destroy")]
+            if count == 1200:
+                for command in ["disks", "disks purge --yes --older-than 0"]:
+                    yield row(f"`jws {command}`, 1,200", cost([JWS, *command.split(), "-n", stack.namespace]).seconds)
+    for work, small, large in zip(["`up`", "empty `up`", "`destroy`"], costs[120], costs[1200], strict=True):
+        times, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+        beside, result = f"120: {small.seconds:.1f} s", f"{times:.1f}x, memory {memory:.1f}x ({large.megabytes:.0f} MB)"
+        yield row(
+            f"{work}, 1,200 stopped, checkpoints skipped",
+            large.seconds,
+            beside,
+            result,
+            "at most 12x",
+            max(times, memory) <= 12,
+        )

@@ -1,0 +1,33 @@
+"""Runs groups of benchmarks and prints one Markdown table."""
+
+import os
+import sys
+from pathlib import Path
+
+from benchmarks import commands, deploy, sweeps
+from tests.cluster.harness import platform_stack
+
+GROUPS = {
+    "up": deploy.small_fleets,
+    "hundred": deploy.hundred,
+    "slow": deploy.slow_pods,
+    "big": deploy.big_stopped_fleets,
+    "sweep": sweeps.idle_and_hanging,
+    "thousand": sweeps.thousand,
+    "start": commands.one_workspace,
+    "offline": commands.offline,
+}
+
+
+def main(chosen: list[str]) -> None:
+    if not set(chosen) <= GROUPS.keys():
+        sys.exit(f"usage: benchmarks/run [{' | '.join(GROUPS)}]...")
+    platform_stack(Path(os.environ["SANDBOX_DIR"], "run/test-platform")).up(flags=["--refresh"])
+    print("| Work | Ours | Beside | Result | Target | Met |\n|---|---|---|---|---|---|", flush=True)
+    for name in chosen or GROUPS:
+        for row in GROUPS[name]():
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
