@@ -50,6 +50,8 @@ jobs:
         run: |
           umask 077
           printf '%s\n' "${KUBECONFIG_TEXT:?the repository has no secret KUBECONFIG}" >"$KUBECONFIG"
+          # Left by anyone who has made this stack with a passphrase of their own.
+          sed -i /^encryptionsalt:/d Pulumi.reconcile.yaml
           pulumi stack init reconcile
           pulumi up --stack reconcile --yes --skip-preview
 

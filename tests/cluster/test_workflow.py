@@ -59,6 +59,8 @@ def test_it_stops_and_starts_workspaces(project, stack, sweeper_kubeconfig, tmp_
     config.write_text(re.sub(r"# (\S+:namespaces:).*", rf"\1 [{stack.namespace}]", config.read_text()))
     assert stack.namespace in config.read_text()
     run("uv", "lock", cwd=project)
+    # Someone has tried the stack on their own machine, with another passphrase.
+    run("pulumi", "stack", "init", "reconcile", cwd=project, env={"PULUMI_BACKEND_URL": f"file://{tmp_path}"})
     secrets = {"secrets.KUBECONFIG": sweeper_kubeconfig}
 
     stack.patch("workspace", "ana", {"spec": {"desiredStatus": "Stopped"}})
