@@ -5,3 +5,7 @@ runtime:
   options:
     toolchain: uv
     virtualenv: .venv
+config:
+  # The provider's default of 50 requests a second would be the limit for a large fleet.
+  kubernetes:kubeClientSettings:
+    value: {qps: 500, burst: 1000}

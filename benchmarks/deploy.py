@@ -43,7 +43,7 @@ def ours(count: int, **spec: Any) -> Iterator[Stack]:
 
 @contextlib.contextmanager
 def plain(count: int) -> Iterator[Stack]:
-    with fresh_stack() as stack:
+    with fresh_stack(program="") as stack:
         shutil.copytree(BASELINE, stack.folder, dirs_exist_ok=True)
         stack.env["N"] = str(count)
         yield stack

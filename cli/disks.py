@@ -72,10 +72,11 @@ async def purge(scope: Scope, names: Sequence[str], selector: str, older_than: t
     if not (names or selector or older_than is not None):
         raise click.UsageError("Name some disks, or choose them with --selector or --older-than.")
     found = await homes.survey(scope.cluster, scope.namespaces, selector)
-    if missing := [name for name in names if not any(disk.is_called(name) for disk in found)]:
-        raise JupyterError(
-            f"No home disk is called {', '.join(missing)}. Nothing was deleted; `jws disks -A` lists them."
-        )
+    for name in names:
+        places = [title(disk.claim) for disk in found if disk.is_called(name)]
+        if len(places) != 1:
+            problem = f"{name} could mean {' or '.join(places)}" if places else f"No home disk is called {name}"
+            raise JupyterError(f"{problem}. Nothing was deleted; `jws disks -A` lists them, and -n chooses.")
     chosen = [disk for disk in found if not names or any(map(disk.is_called, names))]
     if older_than is not None:
         chosen = [disk for disk in chosen if disk.unattached_since and now() - disk.unattached_since >= older_than]

@@ -1,5 +1,7 @@
 """The `jws` command."""
 
+import gc
+
 import click
 
 from pulumi_jupyter.cli import disks, init, ls, offline, opening, power, reconcile
@@ -38,3 +40,5 @@ Exit codes: 0 fine, 1 refused or failed, 2 wrong usage.""",
 @click.version_option(package_name="pulumi-jupyter")
 def jws() -> None:
     """Jupyter workspaces on Kubernetes."""
+    # Commands build large trees without cycles, which the collector would walk again and again.
+    gc.set_threshold(200_000)

@@ -73,6 +73,8 @@ def on_cluster(*, everywhere: bool = False) -> Callable[[Callable[..., Awaitable
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
             where = {key: arguments.pop(key) for key in options}
+            if "" in (*where["namespace"], where["context"]):
+                raise click.UsageError("--namespace and --context cannot be empty. Is a shell variable unset?")
             _run(lambda scope: command(scope, **arguments), where, everywhere)
 
         return functools.reduce(lambda inner, option: option(inner), reversed(options.values()), run)

@@ -24,10 +24,11 @@ async def _for_each(scope: Scope, workspaces: list[Json], doing: str, action: ea
 @options.on_cluster()
 async def start(scope: Scope, names: Sequence[str], selector: str) -> None:
     """Start workspaces, wait until they answer and print their URLs."""
-    from pulumi_jupyter.cluster import gate
+    from pulumi_jupyter.cluster import gate, status
 
     async def action(workspace: Json, progress: Callable[[str], None]) -> dict[str, str]:
-        return {"state": "Running", "url": access(await gate.start(scope.cluster, workspace, progress)).get("url", "")}
+        started = await gate.start(scope.cluster, workspace, progress)
+        return {"state": status.state_of(started).phase.value, "url": access(started).get("url", "")}
 
     await _for_each(scope, await scope.choose(names, selector), "starting", action)
 

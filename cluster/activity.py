@@ -109,14 +109,12 @@ def reported_time(body: Any, how: Json, at: datetime) -> datetime:
     raise NoAnswer(f"its answer has no {' or '.join(paths)}")
 
 
-async def _listed(get: Get, what: str, *, must_answer: bool) -> list[tuple[datetime, bool]]:
-    """When each kernel or terminal was last active, and whether it is busy."""
+async def _listed(get: Get, what: str) -> list[tuple[datetime, bool]]:
+    """When each of Jupyter's kernels or terminals was last active, and whether it is busy."""
     answer = await get(f"api/{what}?{_QUIETLY}")
-    items = _body(answer, f"api/{what}") if must_answer and answer.status != 404 else answer.json()
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        if must_answer and answer.status != 404:
-            raise NoAnswer(f"api/{what} did not answer with a list")
-        return []
+    items = [] if answer.status == 404 else _body(answer, f"api/{what}")
+    if not isinstance(items, list):
+        raise NoAnswer(f"api/{what} did not answer with a list")
     return [(reported_time(item, {}, now()), item.get("execution_state") == "busy") for item in items]
 
 
@@ -131,9 +129,9 @@ async def ask(cluster: Cluster, workspace: Json, pod: Json, idle_before: datetim
         last: datetime | None = reported_time(body, action.get("lastActivityTimestamp", {}), now())
         kernels = []
         if is_jupyter_status(body):
-            kernels = await _listed(get, "kernels", must_answer=True) if body["kernels"] else []
+            kernels = await _listed(get, "kernels") if body["kernels"] else []
             if settings.idle_signal == "kernels":
-                terminals = await _listed(get, "terminals", must_answer=True)
+                terminals = await _listed(get, "terminals")
                 last = max((moment for moment, _ in kernels + terminals), default=None)
         elif last and idle_before and last < idle_before and "lastHeartbeat" not in body:
             return Activity(last, await busy_since(cluster, workspace, pod))
@@ -144,14 +142,23 @@ def _latest_busy(kernels: list[tuple[datetime, bool]]) -> datetime | None:
     return max((moment for moment, busy in kernels if busy), default=None)
 
 
+async def _is_jupyter(get: Get) -> bool:
+    try:
+        about = (await get("api")).json()
+    except TimedOut:
+        raise
+    except NoAnswer:
+        return False
+    return isinstance(about, dict) and "version" in about
+
+
 async def busy_since(cluster: Cluster, workspace: Json, pod: Json) -> datetime | None:
-    """None if no kernel is busy, or the pod does not run Jupyter. Raises TimedOut if it is too busy to say."""
-    for scheme in dict.fromkeys(["HTTP", _action(workspace).get("scheme") or "HTTP"]):
-        try:
-            async with _connection(cluster, workspace, pod, {"scheme": scheme}) as get:
-                return _latest_busy(await _listed(get, "kernels", must_answer=False))
-        except TimedOut:
-            raise
-        except NoAnswer:
-            continue
+    """None if no kernel is busy, or the pod does not run Jupyter. Raises NoAnswer if it will not say."""
+    action = _action(workspace)
+    # Jupyter is where the idle check looks, unless that asks a sidecar or another host.
+    usual = _port(action, pod) == names.PORT
+    for place in [{}] if _other_host(action, pod) else [action] if usual else [action, {}]:
+        async with _connection(cluster, workspace, pod, place) as get:
+            if await _is_jupyter(get):
+                return _latest_busy(await _listed(get, "kernels"))
     return None

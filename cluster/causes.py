@@ -15,7 +15,12 @@ GRACE = 8
 # An autoscaler gets this long to say that a node is coming.
 SCHEDULING_GRACE = 25
 
-_SLOW_REGISTRY = re.compile(r"QPS exceeded|toomanyrequests|Too Many Requests|\b50[234] |timeout|EOF|reset by", re.I)
+# Older kubelets do not repeat why the pull failed.
+BACKING_OFF = "ImagePullBackOff"
+
+_SLOW_REGISTRY = re.compile(
+    r"QPS exceeded|toomanyrequests|Too Many Requests|\b50[234] |timeout(?![\w/:.-])|\bEOF\b|reset by", re.I
+)
 _NO_CLASS = re.compile(r'storageclass\S* "\S+" not found|no storage class is set')
 _NODE_IS_COMING = {"TriggeredScaleUp", "Nominated"}
 
@@ -53,6 +58,8 @@ def _of_container(container: Json) -> Cause | None:
     reason, message = waiting.get("reason", ""), waiting.get("message", "")
     if reason in ("InvalidImageName", "ErrImageNeverPull"):
         return Cause(reason, message, 0)
+    if reason == "ImagePullBackOff" and "ErrImagePull" not in message:
+        return Cause(BACKING_OFF, message, GRACE)
     if reason in ("ErrImagePull", "ImagePullBackOff"):
         return Cause("ErrImagePull", message, None if _SLOW_REGISTRY.search(message) else GRACE)
     if reason in ("CreateContainerConfigError", "CreateContainerError"):

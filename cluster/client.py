@@ -118,7 +118,10 @@ class Cluster:
         return body
 
     async def request(self, method: str, path: str, **options: Any) -> Json:
-        answer: Json = json.loads(await self.read(method, path, **options))
+        try:
+            answer: Json = json.loads(await self.read(method, path, **options))
+        except ValueError:
+            raise ClusterError(f"{self.server} does not answer as an API server does. Check the kubeconfig.") from None
         return answer
 
     async def get(self, path: str) -> Json:

@@ -83,3 +83,16 @@ async def remove_operators_objects(survey: Survey, plan: Plan) -> None:
         live = await survey.fresh(kind, plan.namespace, name)
         if live and is_left_by_operator(plan, live):
             await survey.cluster.delete(kind.of(live))
+
+
+async def vet_url(survey: Survey, plan: Plan, previous: Plan | None) -> None:
+    """With two routes for one URL, a token could be sent to someone else's pod."""
+    if plan.url and plan.url != (previous and previous.url):
+        for other in (await survey.urls()).get(plan.url, []):
+            # This stack's own may be on their way out, and `claim_names` has seen those that stay.
+            if stack_of(annotations(other).get(names.MANAGED_BY, "")) not in {
+                stack_of(each.urn) for each in (plan, previous or plan)
+            }:
+                raise Refused(
+                    f"{plan.url} is the URL of {title(other)}. Rename yours, or put {{namespace}} in the URL."
+                )

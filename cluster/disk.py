@@ -15,6 +15,7 @@ from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.crds.quantity import amount
 
+_SOURCES = ("dataSource", "dataSourceRef", "selector")
 _WAY_OUT = "make a workspace of another name with the disk that you want, and copy the files over"
 
 
@@ -48,10 +49,13 @@ async def decide(cluster: Cluster, plan: Plan, previous: Plan | None, live: Json
     has_class, wanted_class = live["spec"].get("storageClassName"), plan.claim["spec"].get("storageClassName")
     before = previous and previous.claim
     if not live["spec"].get("volumeName"):
-        # No volume, so no files, and Kubernetes lets nothing about it change.
+        # Kubernetes lets nothing change about a claim without a volume. One that we made holds no files yet,
+        # while someone else's may be waiting to be filled from a backup.
+        is_blank = names.MANAGED_BY in annotations(live) and live["spec"].keys().isdisjoint(_SOURCES)
         class_dropped = before and before["spec"].get("storageClassName") and not wanted_class
-        differs = amount(size) != amount(wanted) or wanted_class not in (None, has_class) or class_dropped
-        return Step("remake" if differs else "keep", [])
+        if is_blank and (amount(size) != amount(wanted) or wanted_class not in (None, has_class) or class_dropped):
+            return Step("remake", [f"claim {name} never got a volume, and is made again"])
+        return Step("keep", [])
     notes = [f"disk {name} ({size}) is attached again"] if names.UNATTACHED_SINCE in annotations(live) else []
     if "storageClassName" in plan.asked and wanted_class != has_class:
         raise Refused(

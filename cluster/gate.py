@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from pulumi_jupyter.cluster import guards, power, probe, rollout, status
 from pulumi_jupyter.cluster.client import Cluster
-from pulumi_jupyter.cluster.errors import StartFailed, Superseded
+from pulumi_jupyter.cluster.errors import Forbidden, StartFailed, Superseded
 from pulumi_jupyter.cluster.kinds import WORKSPACE
 from pulumi_jupyter.cluster.objects import access, now, should_run
 from pulumi_jupyter.cluster.rollout import Progress
@@ -26,19 +26,27 @@ class Gate:
         self._since = time.monotonic() if since is None else since
         self.workspace = workspace
 
-    async def wait(self) -> Json:
+    async def wait(self, *, may_send_token: bool = True) -> Json:
         try:
             deployment, pod = await rollout.ready_pod(self._cluster, self.workspace, self._progress)
             paused = bool(deployment["spec"].get("paused"))
             if not status.state_of(self.workspace).passed:
-                await self._check(pod, paused)
+                await self._check(pod, paused, may_send_token)
         except StartFailed as failure:
             await self._degrade(failure)
             raise
         await self._write(status.running(restart_pending=paused))
         return self.workspace
 
-    async def _check(self, pod: Json, paused: bool) -> None:
+    async def guard(self, pod: Json) -> None:
+        """Only the check that cannot be left for later."""
+        try:
+            await guards.check_login(self._cluster, self.workspace, pod)
+        except StartFailed as failure:
+            await self._degrade(failure)
+            raise
+
+    async def _check(self, pod: Json, paused: bool, may_send_token: bool) -> None:
         cluster, workspace = self._cluster, self.workspace
         wants_token, bad_home = await asyncio.gather(
             guards.check_login(cluster, workspace, pod),
@@ -53,7 +61,7 @@ class Gate:
             raise bad_home
         if settings := access(workspace).get("probe"):
             await self._probe(settings)
-            if wants_token:
+            if wants_token and may_send_token:
                 await guards.check_websockets(cluster, workspace, pod)
 
     async def _probe(self, settings: Json) -> None:
@@ -104,7 +112,11 @@ async def start(cluster: Cluster, workspace: Json, progress: Progress) -> Json:
     workspace = await power.start(cluster, workspace)
     if status.state_of(workspace).phase is Phase.DEGRADED:
         workspace = await reset(cluster, workspace)
-    return await Gate(cluster, workspace, progress).wait()
+    gate = Gate(cluster, workspace, progress)
+    # Whoever may start a workspace but not enter it cannot probe its Service. The next sweep does.
+    with contextlib.suppress(Forbidden):
+        await gate.wait()
+    return gate.workspace
 
 
 async def after_deploy(cluster: Cluster, workspace: Json, progress: Progress, since: float | None) -> Json:

@@ -24,7 +24,7 @@ def _rules(plan: Plan, control: bool, connect: bool) -> list[Json]:
         rule("", "pods events", "get list watch"),
         rule("apps", "deployments", "get watch", deployment),
     ]
-    if plan.proxied:
+    if plan.proxied and connect:
         rules.append(rule("", "services/proxy", "get", *plan.proxied))
     if control:
         rules.append(rule(names.GROUP, "workspaces workspaces/status", "patch", name))

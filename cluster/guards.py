@@ -71,18 +71,18 @@ async def check_home(cluster: Cluster, workspace: Json, pod: Json) -> None:
     """Fails if what people save would miss the home disk, or could not be saved."""
     storage, main = workspace["spec"].get("storage"), container(pod)
     if not storage:
-        return
+        return None
     mount = storage["mountPath"]
     image = next(each["imageID"] for each in pod["status"]["containerStatuses"] if each["name"] == names.CONTAINER)
     users = [pod["spec"].get("securityContext"), main.get("securityContext")]
     alike = compact([cluster.server, image, users, variable(pod, "HOME"), mount, storage.get("storageClassName")])
-    if alike not in _homes:
+    if not (is_borrowed := alike in _homes):
         _homes[alike] = asyncio.create_task(tunnel.run(cluster, pod, ["sh", "-c", _HOME_SCRIPT, "sh", mount]))
     try:
-        home, real_home, writable = (await _homes[alike]).decode(errors="replace").splitlines()
+        home, real_home, writable = (await asyncio.shield(_homes[alike])).decode(errors="replace").splitlines()
     except (ClusterError, NoAnswer, ValueError):
         _homes.pop(alike, None)
-        return  # no shell in the image, or no right to use it
+        return None  # no shell in the image, or no right to use it
     mounts = [each["mountPath"] for each in main["volumeMounts"]]
     is_held = any(PurePosixPath(path).is_relative_to(each) for path in (home, real_home) for each in mounts)
     if names.AUTOMATIC_DISK in annotations(workspace) and not is_held:
@@ -92,8 +92,12 @@ async def check_home(cluster: Cluster, workspace: Json, pod: Json) -> None:
             f"Set storage.mountPath to where people keep them, such as {home}.",
         )
     if writable != "writable":
+        _homes.pop(alike, None)
+        if is_borrowed:
+            return await check_home(cluster, workspace, pod)  # that was another's disk
         raise StartFailed(
             "HomeNotWritable",
             f"the container's user cannot write to its disk at {mount}. Set podSecurityContext.fsGroup, or where "
             "the storage ignores that, as NFS does, give the volume to that user.",
         )
+    return None

@@ -14,6 +14,9 @@ from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.crds.settings import Settings
 
+# People write huge timeouts for "never", and dates end at the year 9999.
+_CENTURY = 100 * 365 * 24 * 60
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -26,7 +29,7 @@ class Verdict:
 
 def timeout_of(workspace: Json) -> timedelta | None:
     idle = workspace["spec"].get("idleShutdown", {})
-    return timedelta(minutes=idle["idleTimeoutInMinutes"]) if idle.get("enabled") else None
+    return timedelta(minutes=min(idle["idleTimeoutInMinutes"], _CENTURY)) if idle.get("enabled") else None
 
 
 def held_until(workspace: Json, at: datetime) -> datetime | None:

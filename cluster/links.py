@@ -34,6 +34,8 @@ class Links:
                 workspace = await gate.start(cluster, workspace, progress)
                 pod = await self._ready_pod(workspace)
             token = await tokens.of(cluster, workspace, pod)
+            # A route that has moved ahead of a spared pod does not lead to it.
+            is_public &= not pending or base_path(workspace, pod) == access(workspace).get("basePath", "")
             url = url if is_public else await self._forward(workspace) + under(base_path(workspace, pod), "")
         parts = urlsplit(url)
         query = "&".join(filter(None, [parts.query, token and urlencode({"token": token})]))

@@ -1,6 +1,7 @@
 """What a program asks of one workspace's Record."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pulumi_jupyter.cluster.objects import annotations, digest, place
 from pulumi_jupyter.crds import names
@@ -22,6 +23,7 @@ class Plan:
     # apiVersion, kind and name of each access resource.
     access: list[list[str]] = field(default_factory=list)
     url: str = ""
+    base_path: str = ""
     # Claims other than the home disk that the pod mounts.
     mounts: list[str] = field(default_factory=list)
     # The Services that the probe and the idle check reach through the API server.
@@ -65,3 +67,18 @@ def stack_of(urn: str) -> str:
     """`project/stack`."""
     stack, project, *_ = [*urn.removeprefix("urn:pulumi:").split("::"), ""]
     return f"{project}/{stack}"
+
+
+class Change(NamedTuple):
+    plan: Plan
+    previous: Plan | None
+    # Whether the Deployment is about to get another pod template.
+    new_pod: bool
+    # Whether the access probe is about to run again.
+    new_epoch: bool
+    # Goes on the Workspace object, where it shows an update that Pulumi's state does not know of.
+    revision: str
+
+    @property
+    def shuts_out(self) -> bool:
+        return self.previous is not None and self.plan.shuts_out(self.previous)

@@ -12,7 +12,16 @@ from pulumi_jupyter.cluster import status
 from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.errors import NotFound
 from pulumi_jupyter.cluster.kinds import DEPLOYMENT, POD, WORKSPACE
-from pulumi_jupyter.cluster.objects import children_of, holds_resources, is_observed, now, place, should_run, timestamp
+from pulumi_jupyter.cluster.objects import (
+    annotations,
+    children_of,
+    holds_resources,
+    is_observed,
+    now,
+    place,
+    should_run,
+    timestamp,
+)
 from pulumi_jupyter.cluster.status import Phase, State
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
@@ -33,24 +42,26 @@ async def pods_of(cluster: Cluster, workspace: Json) -> list[Json]:
     return list(filter(holds_resources, pods))
 
 
-def wish(stop_reason: str | None) -> Json:
-    """The change that starts a workspace, or with a reason ("Word: sentence") stops it."""
+def marks(stop_reason: str | None) -> Json:
+    """The annotations of a start, or with a reason ("Word: sentence") of a stop."""
     started = {} if stop_reason else {names.STARTED_AT: now().isoformat(timespec="milliseconds")}
-    return {
-        "metadata": {"annotations": {names.STOP_REASON: stop_reason, **started}},
-        "spec": {"desiredStatus": "Stopped" if stop_reason else "Running"},
-    }
+    return {names.STOP_REASON: stop_reason, **started}
+
+
+async def _wish(cluster: Cluster, workspace: Json, stop_reason: str | None, *, if_unchanged: bool = False) -> Json:
+    version = {"resourceVersion": workspace["metadata"]["resourceVersion"]} if if_unchanged else {}
+    spec = {"desiredStatus": "Stopped" if stop_reason else "Running"}
+    return await cluster.patch(
+        WORKSPACE.of(workspace), {"metadata": {"annotations": marks(stop_reason), **version}, "spec": spec}
+    )
 
 
 async def start(cluster: Cluster, workspace: Json) -> Json:
-    return await settle(cluster, await cluster.patch(WORKSPACE.of(workspace), wish(None)))
+    return await settle(cluster, await _wish(cluster, workspace, None))
 
 
 async def stop(cluster: Cluster, workspace: Json, reason: str, message: str, *, if_unchanged: bool = False) -> Json:
-    change = wish(f"{reason}: {message}")
-    if if_unchanged:
-        change["metadata"]["resourceVersion"] = workspace["metadata"]["resourceVersion"]
-    return await settle(cluster, await cluster.patch(WORKSPACE.of(workspace), change))
+    return await settle(cluster, await _wish(cluster, workspace, f"{reason}: {message}", if_unchanged=if_unchanged))
 
 
 async def hold(cluster: Cluster, workspace: Json, length: timedelta) -> Json:
@@ -80,6 +91,9 @@ async def _follow(cluster: Cluster, workspace: Json) -> Json:
         spec = {"replicas": 1} if should_run(workspace) else _SCALED_DOWN
         with contextlib.suppress(NotFound):
             await cluster.patch(deployment_path(workspace), {"spec": spec})
+    if should_run(workspace) and names.STOP_REASON in annotations(workspace):
+        # Started with kubectl. The reason would be taken for that of its next stop.
+        workspace = await _wish(cluster, workspace, None, if_unchanged=True)
     if not should_run(workspace):
         lingers = scale or (deployment is not None and bool(await pods_of(cluster, workspace)))
         state = State(Phase.STOPPING if lingers else Phase.STOPPED)

@@ -46,6 +46,7 @@ async def ready_pod(cluster: Cluster, workspace: Json, progress: Progress) -> tu
             pods = await pods_of(cluster, workspace) if is_current(deployment) else []
             pod = next((each for each in pods if "deletionTimestamp" not in each["metadata"]), None)
             latest = await causes.find(cluster, deployment, pod)
+            latest = cause if (cause.reason, latest.reason) == ("ErrImagePull", causes.BACKING_OFF) else latest
             looked = time.monotonic()
             since = since if (latest.reason, latest.patience) == (cause.reason, cause.patience) else looked
             cause = latest

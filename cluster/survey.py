@@ -10,6 +10,7 @@ from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.errors import Forbidden, NotFound, Refused
 from pulumi_jupyter.cluster.inventory import NO_PLATFORM
 from pulumi_jupyter.cluster.kinds import Kind
+from pulumi_jupyter.cluster.objects import access
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.render.rights import Rights
 
@@ -79,6 +80,18 @@ class Survey:
             return {}
 
         return await self._once((kind, namespace), ask)
+
+    async def urls(self) -> dict[str, list[Json]]:
+        """The cluster's workspaces by access URL, for a caller who may list them all."""
+
+        async def ask() -> dict[str, list[Json]]:
+            by_url: dict[str, list[Json]] = {}
+            with contextlib.suppress(Forbidden, NotFound):
+                for workspace in await self.cluster.list(kinds.WORKSPACE.path(), metadata_only=True):
+                    by_url.setdefault(access(workspace).get("url", ""), []).append(workspace)
+            return by_url
+
+        return await self._once("urls", ask)
 
     async def seen(self, kind: Kind, namespace: str, name: str) -> Json | None:
         return (await self.all(kind, namespace)).get(name)

@@ -50,9 +50,7 @@ class _Sweep:
             if deployment is None:
                 return await self._without_deployment(workspace)
             if not deployment["spec"]["replicas"]:
-                if not self._dry_run:
-                    await power.settle(self._cluster, workspace)
-                return Row.of(workspace, Action.STARTED, "its desiredStatus is Running")
+                return await self._start(workspace)
             return await self._of_started(workspace, deployment, pods)
         except (Conflict, Superseded):
             return Row.of(workspace, Action.KEPT, "it changed during the sweep")
@@ -60,8 +58,8 @@ class _Sweep:
             if await self._cluster.find(WORKSPACE.of(workspace)) is None:
                 return None
             return Row.of(workspace, Action.KEPT, "its pod went away during the sweep")
-        except JupyterError as error:
-            return Row.of(workspace, Action.UNKNOWN, str(error))
+        except Exception as error:  # one odd object must not keep the others running
+            return Row.of(workspace, Action.UNKNOWN, str(error) if isinstance(error, JupyterError) else repr(error))
 
     async def _of_stopped(self, workspace: Json, deployment: Json | None, pods: list[Json]) -> Row:
         why = status.stop_reason(workspace)
@@ -73,6 +71,17 @@ class _Sweep:
             if unfinished and not should_run(settled):
                 await self._announce(settled)
         return Row.of(workspace, Action.STOPPED if unfinished else Action.NONE, why[1])
+
+    async def _start(self, workspace: Json) -> Row:
+        reason, message = status.stop_reason(workspace)
+        if reason == status.OPEN_SERVER:
+            # It would stand open until the next sweep.
+            if not self._dry_run:
+                await power.stop(self._cluster, workspace, reason, message, if_unchanged=True)
+            return Row.of(workspace, Action.NONE, "it had no log-in, so only `jws start` or `pulumi up` may start it")
+        if not self._dry_run:
+            await power.settle(self._cluster, workspace)
+        return Row.of(workspace, Action.STARTED, "its desiredStatus is Running")
 
     async def _without_deployment(self, workspace: Json) -> Row:
         age = now() - datetime.fromisoformat(workspace["metadata"]["creationTimestamp"])
@@ -109,9 +118,15 @@ class _Sweep:
     async def _refresh(self, workspace: Json, deployment: Json, pods: list[Json]) -> None:
         """Make the conditions true again. A Degraded workspace waits for a person."""
         state = status.state_of(workspace)
-        if self._dry_run or state.phase is Phase.DEGRADED:
+        pod = rollout.ready_among(pods)
+        if self._dry_run:
             return
-        if not rollout.ready_among(pods) or not rollout.is_current(deployment):
+        gate = Gate(self._cluster, workspace, lambda _: None, since=float("-inf"))
+        if state.phase is Phase.DEGRADED:
+            # Its pod may have come up after all, and nobody has seen whether it asks for a token.
+            if pod:
+                await gate.guard(pod)
+        elif not pod or not rollout.is_current(deployment):
             await self._write(workspace, State(Phase.STARTING, passed=state.passed))
         elif state.passed:
             await self._write(workspace, status.running(restart_pending=bool(deployment["spec"].get("paused"))))
@@ -119,7 +134,7 @@ class _Sweep:
             # Nobody else is probing. The failures are counted on, from sweep to sweep.
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(tunnel.DEADLINE_SECONDS):
-                    await Gate(self._cluster, workspace, lambda _: None, since=float("-inf")).wait()
+                    await gate.wait(may_send_token=False)
 
     async def _write(self, workspace: Json, state: State) -> None:
         if not self._dry_run:

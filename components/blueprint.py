@@ -68,6 +68,7 @@ class Blueprint:
             "asked": sorted(self.resolved.asked),
             "access": [[each["apiVersion"], each["kind"], each["metadata"]["name"]] for each in rendered.access],
             "url": rendered.url if rendered.login and not rendered.reads else "",
+            "base_path": rendered.base_path,
             "mounts": [
                 each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each
             ],

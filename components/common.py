@@ -1,8 +1,10 @@
 """What all components need: errors without a traceback, the cluster to talk to, and our dynamic resources."""
 
+import asyncio
 import base64
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -28,6 +30,26 @@ def plain_errors() -> Iterator[None]:
         yield
     except JupyterError as error:
         raise ProgramError(explain(error)) from None
+
+
+@contextlib.contextmanager
+def without_stack_traces() -> Iterator[None]:
+    """Pulumi stores the Python stack with each resource. Ours say nothing, and would be a quarter of the state."""
+    before = getattr(sys, "tracebacklimit", 1000)
+    sys.tracebacklimit = 1
+    try:
+        yield
+    finally:
+        sys.tracebacklimit = before
+
+
+def wait_for_registrations_first() -> None:
+    """When a program returns before any registration has begun, Pulumi scans all its Outputs each time one resolves.
+
+    That is quadratic, and most of the time of a large `up`. One entry in its list of calls makes it await those first.
+    """
+    with contextlib.suppress(AttributeError):  # not a public part of the SDK
+        pulumi.runtime.settings._get_rpc_manager().rpcs.append(asyncio.ensure_future(asyncio.sleep(0)))
 
 
 def _kubeconfig(value: str | None) -> pulumi.Input[str] | None:
@@ -59,7 +81,8 @@ def stack_connection() -> Json:
     """To the cluster of the default Kubernetes provider."""
     config = pulumi.Config("kubernetes")
     _refuse_unsupported([config.get("cluster"), config.get("renderYamlToDirectory")])
-    return {"kubeconfig": _kubeconfig(config.get("kubeconfig")), "context": config.get("context")}
+    settings = {"kubeconfig": _kubeconfig(config.get("kubeconfig")), "context": config.get("context")}
+    return {key: value for key, value in settings.items() if value is not None}
 
 
 def connection(component: pulumi.ComponentResource) -> Json:

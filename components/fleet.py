@@ -7,8 +7,9 @@ from typing import Any
 import pulumi
 
 from pulumi_jupyter.cluster.objects import place
+from pulumi_jupyter.components import notices
 from pulumi_jupyter.components.blueprint import Blueprint
-from pulumi_jupyter.components.common import plain_errors
+from pulumi_jupyter.components.common import plain_errors, without_stack_traces
 from pulumi_jupyter.components.workspace import Restart, Workspace, shapes_of
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.render.fleet import Prepared, prepare
@@ -25,7 +26,10 @@ def read(manifests: Path | Sequence[Path], namespace: str, shared_namespace: str
 class _Member(Workspace):
     def __init__(self, blueprint: Blueprint, restart: Restart, adopt: bool, opts: pulumi.ResourceOptions) -> None:
         namespace, name = place(blueprint.rendered.workspace)
-        self._register(f"{namespace}/{name}", name, namespace, blueprint, shapes_of(blueprint), restart, adopt, opts)
+        with without_stack_traces():
+            self._register(
+                f"{namespace}/{name}", name, namespace, blueprint, shapes_of(blueprint), restart, adopt, opts
+            )
 
 
 class Fleet(pulumi.ComponentResource):
@@ -55,6 +59,7 @@ class Fleet(pulumi.ComponentResource):
     ) -> None:
         prepared = manifests if isinstance(manifests, Prepared) else read(manifests, namespace, shared_namespace)
         super().__init__("jupyter:index:Fleet", resource_name, None, opts)
+        notices.expect(self, self)
         for note in prepared.notes:
             pulumi.log.warn(str(note), self)
         child = pulumi.ResourceOptions(parent=self)

@@ -64,21 +64,20 @@ class Graph:
     def register(self, source: Source, shapes: Sequence[Shape], *, always_restart: bool, adopt: bool) -> Dynamic:
         """Returns the probe."""
         record = self._record(source, always_restart, adopt)
-        identity = then(source, lambda plan: record.output("identity") if plan.reads_identity else "{}")
-        facts = pulumi.Output.all(record.output("live"), identity)
-        early = _with_facts(source, facts)
         service = self._service(source, record)
-        address = then(source, lambda plan: _address(service) if plan.reads_service else None)
-        late = early if address is None else _with_address(early, facts, address)
-        children = [self._deployment(early, record), service]
-        children += [self._access(late, index, shape, record) for index, shape in enumerate(shapes)]
+        children = [self._deployment(source, record), service]
+        routed = then(
+            source, lambda blueprint: _informed(blueprint, record, service) if blueprint.rendered.reads else blueprint
+        )
+        children += [self._access(routed, index, shape, record) for index, shape in enumerate(shapes)]
+        uids = [child.metadata.apply(lambda metadata: metadata.get("uid")) for child in children]
         props = {
             "place": self._place,
             "cluster": record.output("cluster"),
             "epoch": record.output("epoch"),
-            "objects": pulumi.Output.all(*(child.metadata for child in children)).apply(_uids),
-            "access": late.apply(Blueprint.access),
-            "url": late.apply(Blueprint.url),
+            "objects": pulumi.Output.all(*uids).apply(digest),
+            "access": then(routed, Blueprint.access),
+            "url": then(routed, Blueprint.url),
         }
         options = pulumi.ResourceOptions(parent=self._parent)
         return Dynamic("access_probe", "AccessProbe", self._title, props | connection(self._parent), options)
@@ -94,7 +93,7 @@ class Graph:
             "place": self._place,
             "workspace": then(source, lambda blueprint: compact(blueprint.rendered.workspace)),
             "plan": then(source, plan),
-            "secrets": then(source, secrets),
+            **({} if (hidden := then(source, secrets)) is None else {"secrets": hidden}),
             **dict.fromkeys(["cluster", "epoch", "live", "identity", "replicas"]),
         }
         options = pulumi.ResourceOptions(parent=self._parent, delete_before_replace=True)
@@ -126,13 +125,14 @@ class Graph:
         )
         return _Object(_token(shape.api_version, shape.kind), title, props, opts)
 
-    def _deployment(self, source: pulumi.Output[Blueprint], record: Dynamic) -> _Object:
-        obj = source.apply(lambda blueprint: blueprint.rendered.deployment)
+    def _deployment(self, source: Source, record: Dynamic) -> _Object:
+        obj = then(source, lambda blueprint: blueprint.rendered.deployment)
+        informed = then(source, lambda blueprint: _informed(blueprint, record))
         spec = {
             "replicas": record.output("replicas"),
             "selector": {"matchLabels": names.selector(self._name)},
-            "strategy": obj.apply(lambda known: known["spec"]["strategy"]),
-            "template": obj.apply(lambda known: known["spec"]["template"]),
+            "strategy": then(obj, lambda known: known["spec"]["strategy"]),
+            "template": informed.apply(lambda blueprint: blueprint.rendered.deployment["spec"]["template"]),
         }
         shape = Shape("apps/v1", "Deployment", names.deployment(self._name), [])
         return self._object(self._title, shape, obj, record, {"spec": spec}, ignore_changes=["spec.replicas"])
@@ -141,7 +141,7 @@ class Graph:
         obj = then(source, lambda blueprint: blueprint.rendered.service)
         return self._object(self._title, Shape("v1", "Service", names.service(self._name), ["spec"]), obj, record, {})
 
-    def _access(self, source: pulumi.Output[Blueprint], index: int, shape: Shape, record: Dynamic) -> _Object:
+    def _access(self, source: Source, index: int, shape: Shape, record: Dynamic) -> _Object:
         def pick(blueprint: Blueprint) -> Json:
             obj = blueprint.rendered.access[index]
             if unforeseen := set(Shape.of(obj).fields) - set(shape.fields):
@@ -155,25 +155,15 @@ class Graph:
         versions = [f"{group}/{each}" for each in _VERSIONS] if group not in ("", "networking.k8s.io") else []
         aliases = [pulumi.Alias(type_=_token(each, shape.kind)) for each in versions if each != shape.api_version]
         prefix = shape.name.removesuffix(f"-{self._name}")
-        return self._object(f"{self._title}:{prefix}", shape, source.apply(pick), record, {}, aliases=aliases)
+        return self._object(f"{self._title}:{prefix}", shape, then(source, pick), record, {}, aliases=aliases)
 
 
-def _with_facts(source: Source, facts: pulumi.Output[list[str]]) -> pulumi.Output[Blueprint]:
-    return facts.apply(lambda known: then(source, lambda blueprint: blueprint.knowing(*known)))
-
-
-def _with_address(
-    early: pulumi.Output[Blueprint], facts: pulumi.Output[list[str]], address: pulumi.Output[Any]
-) -> pulumi.Output[Blueprint]:
-    return address.apply(lambda known: _with_facts(early, facts.apply(lambda rest: [*rest, known])) if known else early)
-
-
-def _address(service: _Object) -> pulumi.Output[str]:
-    def facts(parts: list[Json]) -> str:
-        return compact({"service_uid": parts[0].get("uid", ""), "cluster_ip": parts[1].get("clusterIP", "")})
-
-    return pulumi.Output.all(service.metadata, service.spec).apply(facts)
-
-
-def _uids(metadata: list[Json]) -> str:
-    return digest([each.get("uid") for each in metadata])
+def _informed(blueprint: Blueprint, record: Dynamic, service: _Object | None = None) -> pulumi.Output[Blueprint]:
+    """Rendered with what only the cluster knows. It waits for no more than its templates read."""
+    facts = [record.output("identity")] if blueprint.reads_identity else []
+    if service and blueprint.reads_service:
+        facts.append(service.metadata.apply(lambda metadata: compact({"service_uid": metadata.get("uid", "")})))
+        facts.append(service.spec.apply(lambda spec: compact({"cluster_ip": spec.get("clusterIP", "")})))
+    if not facts:
+        return record.output("live").apply(blueprint.knowing)
+    return pulumi.Output.all(record.output("live"), *facts).apply(lambda known: blueprint.knowing(*known))

@@ -45,7 +45,7 @@ class IdleShutdown(pulumi.ComponentResource):
         from pulumi_jupyter.cluster.sweep import sweep
 
         try:
-            async with Cluster(props["kubeconfig"], props["context"]) as cluster:
+            async with Cluster(props.get("kubeconfig"), props.get("context")) as cluster:
                 report = await sweep(cluster, props["namespaces"], dry_run=True)
         except JupyterError as error:
             pulumi.log.warn(explain(error), self)

@@ -13,10 +13,9 @@ from pulumi_jupyter.crds.errors import FieldPath, InvalidManifest, Mistake
 from pulumi_jupyter.crds.names import Json
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 
-def then(value: T | pulumi.Output[T], function: Callable[[T], U]) -> U | pulumi.Output[U]:
+def then(value: T | pulumi.Output[T], function: Callable[[T], Any]) -> Any:
     """Plain values stay plain, which is much faster than an Output."""
     return value.apply(function) if isinstance(value, pulumi.Output) else function(value)
 

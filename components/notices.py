@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import pulumi
 
 from pulumi_jupyter.cluster.text import lines
-from pulumi_jupyter.components.common import connection
+from pulumi_jupyter.components.common import connection, wait_for_registrations_first
 from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
 
@@ -23,7 +23,7 @@ _SLOW_BACKEND = (
 
 class _Entry(NamedTuple):
     connection: Json
-    record: pulumi.CustomResource
+    resource: pulumi.Resource
     place: pulumi.Input[str]
 
 
@@ -31,14 +31,16 @@ class _Entry(NamedTuple):
 _runs: WeakKeyDictionary[Any, list[_Entry]] = WeakKeyDictionary()
 
 
-def expect(component: pulumi.ComponentResource, record: pulumi.CustomResource, place: pulumi.Input[str] = "") -> None:
+def expect(component: pulumi.ComponentResource, resource: pulumi.Resource, place: pulumi.Input[str] = "") -> None:
+    """Speak of the component's cluster once `resource` is done. `place` is that of a workspace that stays."""
     root = pulumi.runtime.get_root_resource()
     if root is None or isinstance(pulumi.runtime.settings.get_monitor(), pulumi.runtime.mocks.MockMonitor):
         return
     if root not in _runs:
+        wait_for_registrations_first()
         # This starts once the program's body has returned, and Pulumi waits for it.
         pulumi.Output.from_input(_tell(_runs.setdefault(root, [])))
-    _runs[root].append(_Entry(connection(component), record, place))
+    _runs[root].append(_Entry(connection(component), resource, place))
 
 
 async def _value(value: Any) -> Any:
@@ -62,8 +64,8 @@ async def _tell(entries: list[_Entry]) -> Any:
         pulumi.log.info(_SLOW_BACKEND.format(count=count))
     declared: dict[tuple[Any, ...], set[str]] = defaultdict(set)
     for entry in entries:
-        await entry.record.urn.future()
-        where = [entry.connection["kubeconfig"], entry.connection["context"], entry.place]
+        await entry.resource.urn.future()
+        where = [entry.connection.get("kubeconfig"), entry.connection.get("context"), entry.place]
         if not all([await _is_known(each) for each in where]):
             return
         kubeconfig, context, place = [await _value(each) for each in where]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pulumi
 
 from pulumi_jupyter.components.blueprint import Blueprint
-from pulumi_jupyter.components.common import ProgramError, plain_errors
+from pulumi_jupyter.components.common import ProgramError, plain_errors, without_stack_traces
 from pulumi_jupyter.components.graph import Graph, Shape, Source
 from pulumi_jupyter.components.inputs import settled
 from pulumi_jupyter.crds import names
@@ -88,7 +88,8 @@ class Workspace(pulumi.ComponentResource):
             raise ProgramError(f'restart is {restart!r}; write "when-idle" or "always".')
         super().__init__("jupyter:index:Workspace", resource_name, None, opts)
         graph = Graph(self, resource_name, name, namespace)
-        self.url = graph.register(source, shapes, always_restart=restart == "always", adopt=adopt).output("url")
+        with without_stack_traces():
+            self.url = graph.register(source, shapes, always_restart=restart == "always", adopt=adopt).output("url")
 
 
 def shapes_of(blueprint: Blueprint) -> list[Shape]:

@@ -44,10 +44,11 @@ STARTED_AT = f"{PREFIX}started-at"
 STOP_REASON = f"{PREFIX}stop-reason"
 UNATTACHED_SINCE = f"{PREFIX}unattached-since"
 SECRET_REVISION = f"{PREFIX}secret-revision"
+REVISION = f"{PREFIX}revision"
 PLATFORM = f"{PREFIX}platform"
 
 # What a live Workspace carries beyond its manifest, and a `kubectl get` export therefore too.
-LIVE_KEYS = frozenset({MANAGED_BY, STACK, MANIFEST_STATUS, ACCESS, AUTOMATIC_DISK, STARTED_AT, STOP_REASON})
+LIVE_KEYS = frozenset({MANAGED_BY, STACK, MANIFEST_STATUS, ACCESS, AUTOMATIC_DISK, STARTED_AT, STOP_REASON, REVISION})
 
 
 def deployment(workspace: str) -> str:

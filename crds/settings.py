@@ -38,7 +38,9 @@ def duration(text: str) -> timedelta:
     if not text or not match:
         raise ValueError(f"{shown(text)} is not a duration; write one like 90s, 30m, 8h, 1h30m or 2d")
     days, hours, minutes, seconds = map(int, match.groups("0"))
-    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+    if (span := timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)) > timedelta(days=36500):
+        raise ValueError(f"{shown(text)} is too long; write at most 36500d")
+    return span
 
 
 def setting_faults(annotations: Mapping[str, str], readers: Readers) -> Iterator[Fault]:

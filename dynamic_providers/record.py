@@ -7,9 +7,11 @@ from dataclasses import asdict
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, ReadResult, ResourceProvider, UpdateResult
 
 from pulumi_jupyter.cluster import accounts, custody, kinds, power, record
-from pulumi_jupyter.cluster.objects import compact, digest, owner, should_run
-from pulumi_jupyter.cluster.plan import Plan
+from pulumi_jupyter.cluster.objects import annotations, compact, digest, owner, should_run
+from pulumi_jupyter.cluster.plan import Change, Plan
+from pulumi_jupyter.cluster.review import review
 from pulumi_jupyter.cluster.survey import Survey
+from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.dynamic_providers import session
 
@@ -29,10 +31,14 @@ def _plan(props: Json) -> Plan:
     )
 
 
-def _change(olds: Json, news: Json) -> record.Change:
+def _revision(props: Json) -> str:
+    return digest([props[key] for key in ("workspace", "plan", "live")])
+
+
+def _change(olds: Json, news: Json) -> Change:
     plan, previous = _plan(news), _plan(olds) if olds else None
     new_pod = previous is None or previous.pod != plan.pod or session.differs(olds, news, "live")
-    return record.Change(plan, previous, new_pod, session.differs(olds, news, "epoch"))
+    return Change(plan, previous, new_pod, session.differs(olds, news, "epoch"), _revision(news))
 
 
 def _identity(workspace: Json, creator: str = "") -> str:
@@ -53,10 +59,15 @@ async def _derive(survey: Survey, olds: Json, news: Json) -> Json:
     def probed(each: Plan) -> object:
         return each.pod, each.route, each.spec["desiredStatus"], each.always_restart
 
-    same = previous and probed(previous) == probed(plan) and live == olds["live"] and not olds.get("damaged")
-    epoch = olds["epoch"] if same else secrets.token_hex(4)
-    derived = {"rights": digest(asdict(await survey.rights())), "live": live, "epoch": epoch}
-    if plan.reads_identity and (workspace := await survey.seen(kinds.WORKSPACE, plan.namespace, plan.name)):
+    workspace = await survey.seen(kinds.WORKSPACE, plan.namespace, plan.name)
+    # An update that failed half way is not in the state, and a revert would otherwise look like no change.
+    intact = (
+        olds and workspace and annotations(workspace).get(names.REVISION) == _revision(olds) and not olds.get("damaged")
+    )
+    same = previous and intact and probed(previous) == probed(plan) and live == olds["live"]
+    derived = {"rights": digest(asdict(await survey.rights())), "live": live}
+    derived["epoch"] = olds["epoch"] if same else secrets.token_hex(4)
+    if plan.reads_identity and workspace:
         derived["identity"] = _identity(workspace, plan.owner)
     return derived
 
@@ -73,7 +84,7 @@ class RecordProvider(ResourceProvider):
                     change.plan.urn, f"{_olds['place']}: it moves, and any disk is left behind; see `jws disks`"
                 )
             if session.differs(olds, _news | derived, *_WRITTEN):
-                for note in await record.review(survey, change):
+                for note in await review(survey, change):
                     session.say(change.plan.urn, f"{_news['place']}: {note}")
             return derived
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import sys
 import threading
 import time
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 CONNECTION = ("kubeconfig", "context")
 
+gc.set_threshold(50_000)
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, daemon=True).start()
 _surveys: dict[tuple[str | None, ...], asyncio.Task[Survey]] = {}
@@ -85,10 +87,6 @@ def is_unknown(props: Json) -> bool:
 
 def differs(olds: Json, news: Json, *keys: str) -> bool:
     return any(olds.get(key) != news.get(key) for key in keys)
-
-
-def inputs_of(props: Json) -> Json:
-    return {key: value for key, value in props.items() if key != "__provider"}
 
 
 def in_background(work: Coroutine[Any, Any, None]) -> None:

@@ -26,7 +26,7 @@ def jupyter(path):
         each: json.loads(os.environ.get(each.upper(), "[]").replace("NOW", now)) for each in ("kernels", "terminals")
     }
     status = {"last_activity": now if "POLLED" in os.environ else OLD, "kernels": len(listed["kernels"])}
-    return (listed | {"status": status}).get(path)
+    return (listed | {"status": status, "api": {"version": "2"}}).get(path)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -50,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
         elif last in ANSWERS:
             self.reply(200, ANSWERS[last]())
         elif "KERNELS" in os.environ and jupyter(last) is not None:
-            self.reply(200 if has_token else 403, jupyter(last))
+            self.reply(*((200, jupyter(last)) if has_token or last == "api" else (403, {})))
         else:
             self.reply(404 if last else 200)
 

@@ -104,8 +104,9 @@ class Stack:
         self.folder, self.name = Path(folder), name or f"s{uuid.uuid4().hex[:8]}"
         self.namespace = namespace or f"test-{self.name}"
         (self.folder / "workspaces").mkdir(parents=True, exist_ok=True)
+        base = yaml.safe_load((ROOT / "Pulumi.yaml").read_text()) if program == READY_MADE else {}
         runtime = {"name": "python", "options": {"virtualenv": sys.prefix}}
-        (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": project, "runtime": runtime}))
+        (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump(base | {"name": project, "runtime": runtime}))
         self.env = {"PULUMI_BACKEND_URL": f"file://{self.folder}", "NAMESPACE": self.namespace}
         self.program(program)
         self.pulumi("stack", "select", "--create")

@@ -6,7 +6,18 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from tests.cluster.harness import TINY, USERS, apply, eventually, identity, idle_after_a_minute, kubectl, workspace
+from tests.cluster.harness import (
+    TINY,
+    USERS,
+    apply,
+    eventually,
+    fake_server,
+    identity,
+    idle_after_a_minute,
+    kubectl,
+    shell,
+    workspace,
+)
 
 OWNER, CREATED_BY = "pulumi-jupyter/owner", "workspace.jupyter.org/created-by"
 LONG = "l" * 44
@@ -176,3 +187,29 @@ def test_service_accounts_follow_their_allow_lists(stack):
 def test_the_namespace_controller_is_not_held_back(stack):
     kubectl("delete", "namespace", stack.namespace, "--wait=false")
     eventually(lambda: not json.loads(stack.kubectl("get", "workspaces", "-o", "json").stdout)["items"], 90)
+
+
+def test_a_busy_kernel_does_not_keep_those_in_who_are_shut_out(new_stack):
+    stack, busy = new_stack(), fake_server(KERNELS='[{"last_activity": "NOW", "execution_state": "busy"}]')
+    stack.up(workspace("lab", **busy))
+    known = stack.token("lab")
+    assert "it will be restarted" in stack.up(workspace("lab", ownershipType="OwnerOnly", **busy))
+    assert stack.sh("lab", "echo $JUPYTER_TOKEN") == stack.token("lab") != known
+
+
+def test_the_sweep_closes_a_server_without_a_token_that_came_up_late(new_stack):
+    stack = new_stack()
+    late = [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "late", "key": "key"}}}]
+    status = (
+        """W=/tmp/w/$JUPYTER_BASE_URL/api; mkdir -p $W; echo '{"kernels": 0}' >$W/status; httpd -f -p 8888 -h /tmp/w"""
+    )
+    stack.up(
+        workspace("lab", env=late, containerConfig=shell(status), annotations={"pulumi-jupyter/start-timeout": "1s"}),
+        ok=False,
+    )
+    stack.kubectl("create", "secret", "generic", "late", "--from-literal=key=1")
+    stack.kubectl("rollout", "status", "deployment/workspace-lab", "--timeout=60s")
+    assert "answers without a token" in stack.jws_json("reconcile")["lab"]["why"]
+    stack.patch("workspace", "lab", {"spec": {"desiredStatus": "Running"}})
+    stack.jws("reconcile")
+    assert stack.replicas("lab") == 0

@@ -70,6 +70,25 @@ def test_a_kubeconfig_that_points_at_another_cluster_is_refused(stack):
     assert stack.answers("ana")
 
 
+def test_a_url_that_another_stack_has_is_refused(new_stack):
+    first, second = new_stack(), new_stack()
+    documents = strategy(url=f"http://{{name}}.{first.name}.example.org"), workspace("ana", desiredStatus="Stopped")
+    first.up(*documents)
+    assert f"is the URL of {first.namespace}/ana" in second.preview(*documents, ok=False)
+
+
+def test_a_claim_that_waits_to_be_restored_is_adopted_as_it_is(new_stack):
+    stack = new_stack(adopt=True)
+    stack.create_namespace()
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "20Gi"}}}
+    spec["dataSource"] = {"kind": "PersistentVolumeClaim", "name": "backup"}
+    metadata = {"name": "workspace-ana-pvc", "namespace": stack.namespace}
+    apply({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
+    stack.up(workspace("ana", desiredStatus="Stopped"))
+    assert stack.claim("ana")["spec"].items() >= spec.items()
+    assert "is left behind" in stack.preview(strategy())
+
+
 def test_a_second_platform_is_refused(new_stack):
     stack = new_stack(platform=True)
     assert "already has a Platform" in stack.preview(workspace("ana"), ok=False)

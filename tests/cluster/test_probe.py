@@ -77,9 +77,7 @@ def test_errors_of_the_api_servers_proxy_are_not_the_workspaces_answer(stack):
 
 
 def test_a_new_image_is_waited_for_and_so_is_the_revert_of_a_bad_one(stack):
-    slow = shell(
-        f"sleep 2; {SERVE_TAG}"
-    )
+    slow = shell(f"sleep 2; {SERVE_TAG}")
     stack.up(workspace("ana", containerConfig=slow))
     good = workspace("ana", containerConfig=slow, image="lab.invalid/tiny:2")
     stack.up(good)

@@ -9,7 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.harness import SERVE_TAG, eventually, identity, shell, with_credentials, workspace
+from tests.cluster.harness import (
+    SERVE_TAG,
+    eventually,
+    identity,
+    shell,
+    with_credentials,
+    workspace,
+)
 
 
 @pytest.mark.parametrize(
@@ -91,3 +98,10 @@ def test_a_record_that_fails_leaves_nothing_behind(stack):
     stack.kubectl("create", "quota", "disks", "--hard=requests.storage=1Gi")
     assert "quota" in stack.up(workspace("ana"), ok=False)
     assert stack.get("workspace", "ana") is None
+
+    small = workspace("ana", storage={"size": "1Gi"})
+    stack.up(small)
+    assert "quota" in stack.up(workspace("ana", storage={"size": "9Gi"}, desiredStatus="Stopped"), ok=False)
+    stack.up(small)
+    spec = stack.get("workspace", "ana")["spec"]
+    assert (spec["desiredStatus"], spec["storage"]["size"]) == ("Running", "1Gi"), "the revert undoes half an update"

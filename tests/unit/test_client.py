@@ -115,6 +115,12 @@ def test_an_expired_watch_pauses_and_lets_the_caller_read_again(server):
     assert time.monotonic() - began >= 0.5
 
 
+def test_a_log_in_page_is_not_taken_for_an_answer(server):
+    server.script = [(200, {}, b"<html>")]
+    with pytest.raises(ClusterError, match="does not answer as an API server"):
+        on(server, lambda cluster: cluster.get("/x"))
+
+
 def test_impersonation_is_passed_on(server):
     on(server, lambda cluster: cluster.get("/x"), {"token": "t", "as": "ana", "as-groups": ["a", "b"]})
     assert (server.seen[0]["Impersonate-User"], server.seen[0].get_all("Impersonate-Group")) == ("ana", ["a", "b"])

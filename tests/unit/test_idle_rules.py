@@ -127,6 +127,8 @@ def test_paths_sit_under_the_base_path(base, path, joined):
     ("message", "waits"),
     [
         ("manifest unknown", False),
+        ("geoff/timeout:nope not found", False),
+        ("dial tcp: i/o timeout", True),
         ("401 Unauthorized", False),
         ("pull QPS exceeded", True),
         ("503 Service Unavailable", True),
@@ -144,3 +146,9 @@ def test_a_servers_words_stay_text_in_reports(tmp_path, monkeypatch):
     assert r"| a\|b\\n\:\:error\:\:\<img\>\\x1b\[2J |" in (tmp_path / "summary").read_text()
     assert len(report.text().splitlines()) == 3
     assert len(report.failure().splitlines()) == 2
+
+
+def test_the_largest_timeout_means_never():
+    endless = workspace()
+    endless["spec"]["idleShutdown"]["idleTimeoutInMinutes"] = 2**31 - 1
+    assert idle.of_ready(endless, pod(ago(5)), Activity(None), NOW).stops_at.year == 2129

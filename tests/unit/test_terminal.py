@@ -55,7 +55,18 @@ def test_every_help_has_an_example(command):
     assert f"  jws {command}" in CliRunner().invoke(jws, [*command.split(), "--help"]).output
 
 
-@pytest.mark.parametrize("arguments", ["stop", "hold ana soon", "hold 8h", "disks -n ml purge ana", "ls -o xml"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "stop",
+        "hold ana soon",
+        "hold 8h",
+        "hold ana 9999999d",
+        "stop --all --namespace=",
+        "disks -n ml purge ana",
+        "ls -o xml",
+    ],
+)
 def test_wrong_usage_exits_with_2_even_without_a_cluster(arguments):
     assert CliRunner(env={"KUBECONFIG": "/nonexistent"}).invoke(jws, arguments.split()).exit_code == 2
 

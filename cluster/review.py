@@ -1,0 +1,45 @@
+"""Judging a change to a workspace before it is made, so that a preview can refuse and explain."""
+
+import asyncio
+
+from pulumi_jupyter.cluster import (
+    accounts,
+    busy,
+    custody,
+    disk,
+)
+from pulumi_jupyter.cluster.kinds import CLAIM, WORKSPACE
+from pulumi_jupyter.cluster.objects import annotations, should_run
+from pulumi_jupyter.cluster.plan import Change
+from pulumi_jupyter.cluster.survey import Survey
+from pulumi_jupyter.crds import names
+
+
+async def review(survey: Survey, change: Change) -> list[str]:
+    """Refuse what must not happen, and say in words what will. Changes nothing."""
+    plan, previous = change.plan, change.previous
+    live, claim, *_ = await asyncio.gather(
+        survey.fresh(WORKSPACE, plan.namespace, plan.name),
+        survey.fresh(CLAIM, plan.namespace, names.claim(plan.name)),
+        survey.refuse_operator(),
+    )
+    if live:
+        custody.vet_workspace(plan, previous, live)
+    await custody.vet_objects(survey, plan, previous)
+    await custody.vet_url(survey, plan, previous)
+    await disk.vet_mounts(survey, plan)
+    await accounts.vet(survey, plan, must_exist=False)
+    notes = []
+    if claim and plan.claim:
+        notes += (await disk.decide(survey.cluster, plan, previous, claim)).notes
+    elif claim and previous and previous.claim:
+        notes.append(disk.left_behind(claim))
+    adopted = live is not None and names.MANAGED_BY not in annotations(live)
+    if live and should_run(live) and should_run(plan.workspace) and ((previous and change.new_pod) or adopted):
+        if adopted or not await busy.is_spared(survey.cluster, change, live):
+            notes.append("it will be restarted")
+        else:
+            notes.append("a kernel is busy, so it restarts only when it next stops")
+            if previous and previous.base_path != plan.base_path:
+                notes.append("its path changes, so until then only `jws open` reaches it")
+    return notes
