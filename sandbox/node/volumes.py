@@ -74,7 +74,8 @@ def reclaim(volume: Object) -> None:
 
 
 def watch_once(plural: str, handle: Callable[[Object], None]) -> None:
-    url = f"{API}{plural}?watch=1&timeoutSeconds={RESYNC_SECONDS}"
+    # Version 0 starts from the cache. With this etcd, waiting for the latest lasts until the next write of that kind.
+    url = f"{API}{plural}?watch=1&resourceVersion=0&timeoutSeconds={RESYNC_SECONDS}"
     with urllib.request.urlopen(url, timeout=2 * RESYNC_SECONDS) as events:
         for event in map(json.loads, events):
             if event["type"] in ("ADDED", "MODIFIED"):
