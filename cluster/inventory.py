@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 
 from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.errors import NotFound, Refused
@@ -58,22 +57,3 @@ async def pods(cluster: Cluster, namespaces: Sequence[str]) -> defaultdict[Place
     for pod in filter(holds_resources, await everywhere(cluster, POD, namespaces, ALL_WORKSPACES)):
         by_workspace[workspace_of(pod)].append(pod)
     return by_workspace
-
-
-class Turns:
-    """Lets a few tasks work at a time. One that takes long keeps waiting, but gives its turn to the next."""
-
-    def __init__(self, count: int = 24, seconds: float = 1.0) -> None:
-        self._free, self._seconds = asyncio.Semaphore(count), seconds
-
-    @asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
-        await self._free.acquire()
-        over: asyncio.Future[None] = asyncio.Future()
-        over.add_done_callback(lambda _: self._free.release())
-        timer = asyncio.get_running_loop().call_later(self._seconds, over.cancel)
-        try:
-            yield
-        finally:
-            timer.cancel()
-            over.cancel()

@@ -10,6 +10,7 @@ from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.errors import Forbidden
 from pulumi_jupyter.cluster.objects import access, now, owner, place, should_run, timestamp
 from pulumi_jupyter.cluster.status import Phase
+from pulumi_jupyter.cluster.turns import Turns
 from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
 
@@ -46,7 +47,7 @@ async def _ask(cluster: Cluster, running: list[Json], namespaces: Sequence[str])
         pods = await inventory.pods(cluster, namespaces)
     except Forbidden:
         return {}
-    turns = inventory.Turns()
+    turns = Turns()
     live: dict[inventory.Place, Json] = {}
 
     async def ask(workspace: Json) -> None:

@@ -48,7 +48,8 @@ def marks(stop_reason: str | None) -> Json:
     return {names.STOP_REASON: stop_reason, **started}
 
 
-async def _wish(cluster: Cluster, workspace: Json, stop_reason: str | None, *, if_unchanged: bool = False) -> Json:
+async def wish(cluster: Cluster, workspace: Json, stop_reason: str | None, *, if_unchanged: bool = False) -> Json:
+    """Only the first step: `settle` must follow."""
     version = {"resourceVersion": workspace["metadata"]["resourceVersion"]} if if_unchanged else {}
     spec = {"desiredStatus": "Stopped" if stop_reason else "Running"}
     return await cluster.patch(
@@ -57,11 +58,11 @@ async def _wish(cluster: Cluster, workspace: Json, stop_reason: str | None, *, i
 
 
 async def start(cluster: Cluster, workspace: Json) -> Json:
-    return await settle(cluster, await _wish(cluster, workspace, None))
+    return await settle(cluster, await wish(cluster, workspace, None))
 
 
 async def stop(cluster: Cluster, workspace: Json, reason: str, message: str, *, if_unchanged: bool = False) -> Json:
-    return await settle(cluster, await _wish(cluster, workspace, f"{reason}: {message}", if_unchanged=if_unchanged))
+    return await settle(cluster, await wish(cluster, workspace, f"{reason}: {message}", if_unchanged=if_unchanged))
 
 
 async def hold(cluster: Cluster, workspace: Json, length: timedelta) -> Json:
@@ -93,7 +94,7 @@ async def _follow(cluster: Cluster, workspace: Json) -> Json:
             await cluster.patch(deployment_path(workspace), {"spec": spec})
     if should_run(workspace) and names.STOP_REASON in annotations(workspace):
         # Started with kubectl. The reason would be taken for that of its next stop.
-        workspace = await _wish(cluster, workspace, None, if_unchanged=True)
+        workspace = await wish(cluster, workspace, None, if_unchanged=True)
     if not should_run(workspace):
         lingers = scale or (deployment is not None and bool(await pods_of(cluster, workspace)))
         state = State(Phase.STOPPING if lingers else Phase.STOPPED)

@@ -17,9 +17,9 @@ from pulumi_jupyter.cluster import (
     workspace_object,
 )
 from pulumi_jupyter.cluster.client import Cluster
-from pulumi_jupyter.cluster.errors import ClusterError, NoAnswer
+from pulumi_jupyter.cluster.errors import ClusterError, Conflict, NoAnswer, NotFound
 from pulumi_jupyter.cluster.kinds import CLAIM, DEPLOYMENT, SECRET, WORKSPACE, kind_of
-from pulumi_jupyter.cluster.objects import annotations, owner, should_run
+from pulumi_jupyter.cluster.objects import annotations, owner, place, should_run
 from pulumi_jupyter.cluster.plan import Change, Plan
 from pulumi_jupyter.cluster.status import Phase, State
 from pulumi_jupyter.cluster.survey import Survey
@@ -34,6 +34,16 @@ class Written(NamedTuple):
     start_after: Json | None = None
 
 
+async def _put(survey: Survey, obj: Json) -> None:
+    """Plain writes cost the API server much less than an apply."""
+    writes = [survey.cluster.create, survey.cluster.replace]
+    likely, other = reversed(writes) if await survey.seen(kind_of(obj), *place(obj)) else writes
+    try:
+        await likely(kind_of(obj), obj)
+    except (Conflict, NotFound):
+        await other(kind_of(obj), obj)
+
+
 async def _write_secrets(survey: Survey, change: Change, workspace: Json, deployment: Json | None) -> bool:
     """Tells whether a pod is left with a token that nobody knows."""
     cluster, plan, name = survey.cluster, change.plan, names.token_secret(change.plan.name)
@@ -45,9 +55,9 @@ async def _write_secrets(survey: Survey, change: Change, workspace: Json, deploy
             token, is_lost = await tokens.from_pod(cluster, pod), False
     if change.shuts_out:
         token = None
-    await cluster.apply(SECRET, tokens.token_secret(plan.metadata(name), given=plan.token, kept=token))
+    await _put(survey, tokens.token_secret(plan.metadata(name), given=plan.token, kept=token))
     if plan.env:
-        await cluster.apply(SECRET, tokens.secret(plan.metadata(names.env_secret(plan.name)), plan.env))
+        await _put(survey, tokens.secret(plan.metadata(names.env_secret(plan.name)), plan.env))
     return is_lost
 
 
@@ -66,7 +76,7 @@ async def write(survey: Survey, change: Change) -> Written:
             await disk.leave_behind(cluster, previous)
         # Rights first, so that those who lose them cannot read a new token.
         for obj in grants.objects(plan, rights, owner(workspace)):
-            await cluster.apply(kind_of(obj), obj)
+            await _put(survey, obj)
         for kind, name in set(custody.own_objects(previous or plan)) - set(custody.own_objects(plan)):
             await cluster.delete(kind.path(plan.namespace, name))
         if deployment:
@@ -84,6 +94,8 @@ async def write(survey: Survey, change: Change) -> Written:
 async def _apply_power(
     cluster: Cluster, change: Change, workspace: Json, deployment: Json | None, token_is_lost: bool
 ) -> Written:
+    if deployment is None and "status" not in workspace:
+        return Written(workspace)  # the probe writes the first status
     if deployment is None or (should_run(workspace) and change.new_pod and not deployment["spec"]["replicas"]):
 
         async def write_status(latest: Json) -> Json:

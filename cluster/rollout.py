@@ -17,6 +17,8 @@ Progress = Callable[[str], None]
 
 NO_DEPLOYMENT = "its Deployment is gone. Run `pulumi up --refresh` to make it again."
 
+_waiting: set[object] = set()
+
 
 def ready_among(pods: list[Json]) -> Json | None:
     return next((pod for pod in pods if holds(pod, "Ready") and "deletionTimestamp" not in pod["metadata"]), None)
@@ -31,10 +33,20 @@ def is_current(deployment: Json) -> bool:
 
 async def ready_pod(cluster: Cluster, workspace: Json, progress: Progress) -> tuple[Json, Json]:
     """The Deployment and its ready pod. Fails as soon as waiting cannot help."""
+    _waiting.add(ticket := object())
+    try:
+        return await _ready_pod(cluster, workspace, progress)
+    finally:
+        _waiting.remove(ticket)
+
+
+async def _ready_pod(cluster: Cluster, workspace: Json, progress: Progress) -> tuple[Json, Json]:
     timeout = Settings.of(annotations(workspace)).start_timeout.total_seconds()
     began = looked = time.monotonic()
     cause, since = causes.Cause("NoPod", "the pod is not made yet"), began
     while True:
+        # A change wakes us at once. Looking for causes takes several requests, so a crowd does it less often.
+        interval = min(5, 1 + len(_waiting) // 8)
         if not (deployment := await cluster.find(deployment_path(workspace))):
             raise StartFailed("ComputeError", NO_DEPLOYMENT)
         if not deployment["spec"]["replicas"] and not should_run(await cluster.get(WORKSPACE.of(workspace))):
@@ -42,7 +54,7 @@ async def ready_pod(cluster: Cluster, workspace: Json, progress: Progress) -> tu
         if is_current(deployment) and deployment["status"].get("readyReplicas"):
             if pod := ready_among(await pods_of(cluster, workspace)):
                 return deployment, pod
-        elif time.monotonic() - looked >= 1:
+        elif time.monotonic() - looked >= interval:
             pods = await pods_of(cluster, workspace) if is_current(deployment) else []
             pod = next((each for each in pods if "deletionTimestamp" not in each["metadata"]), None)
             latest = await causes.find(cluster, deployment, pod)
@@ -56,7 +68,7 @@ async def ready_pod(cluster: Cluster, workspace: Json, progress: Progress) -> tu
         if time.monotonic() - began > timeout:
             late = f"no ready pod after {timeout:g} s (annotation {names.START_TIMEOUT}): {cause.message}"
             raise StartFailed("StartTimeout", late)
-        await cluster.until_changed(DEPLOYMENT, deployment, 1)
+        await cluster.until_changed(DEPLOYMENT, deployment, interval)
 
 
 async def _failure(cluster: Cluster, workspace: Json, pod: Json | None, cause: causes.Cause) -> StartFailed:

@@ -14,6 +14,7 @@ from pulumi_jupyter.cluster.kinds import DEPLOYMENT, EVENT, WORKSPACE
 from pulumi_jupyter.cluster.objects import ALL_WORKSPACES, annotations, now, place, should_run, timestamp, workspace_of
 from pulumi_jupyter.cluster.report import Action, Report, Row
 from pulumi_jupyter.cluster.status import Phase, State
+from pulumi_jupyter.cluster.turns import Turns
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
@@ -37,7 +38,7 @@ async def sweep(cluster: Cluster, namespaces: Sequence[str] = (), *, dry_run: bo
 class _Sweep:
     def __init__(self, cluster: Cluster, dry_run: bool) -> None:
         self._cluster, self._dry_run = cluster, dry_run
-        self._turns = inventory.Turns()
+        self._turns = Turns()
         self._stopping: list[Json] = []
         self._last_stop = 0.0
 
@@ -101,8 +102,10 @@ class _Sweep:
             verdict, failure = idle.Verdict(str(error)), error
         if verdict.stops_at and verdict.stops_at < now():
             if not self._dry_run:
-                stopped = await power.stop(self._cluster, workspace, verdict.reason, verdict.why, if_unchanged=True)
-                await self._announce(stopped)
+                told = await power.wish(self._cluster, workspace, f"{verdict.reason}: {verdict.why}", if_unchanged=True)
+                # Pods that end keep the cluster busy, which would slow the questions still to be asked.
+                await self._turns.all_taken()
+                await self._announce(await power.settle(self._cluster, told))
             return Row.of(workspace, Action.STOPPED, verdict.why, verdict.idle)
         try:
             await self._refresh(workspace, deployment, pods)

@@ -105,7 +105,7 @@ class RecordProvider(ResourceProvider):
         async def work(survey: Survey) -> Json:
             workspace, start_after = await record.write(survey, _change(olds, news))
             if start_after:
-                # The probe would do it too, but only four of those run at a time.
+                # The probe would do it too, but only a few of those run at a time.
                 session.in_background(power.settle_after_update(survey.cluster, workspace, start_after))
             return news | {"identity": _identity(workspace), "replicas": int(should_run(workspace))}
 

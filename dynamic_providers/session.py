@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import grpc
@@ -26,6 +27,16 @@ T = TypeVar("T")
 
 CONNECTION = ("kubeconfig", "context")
 
+
+def _widen_thread_pool() -> None:
+    """Pulumi serves dynamic providers on four threads, and has no setting for it. Four probes that wait would hold up
+    every other resource, so this lets `--parallel` be the limit. All works without it, only more slowly."""
+    for pool in gc.get_objects():
+        if type(pool) is ThreadPoolExecutor and getattr(pool, "_max_workers", 0) == 4:
+            pool._max_workers = 256
+
+
+_widen_thread_pool()
 gc.set_threshold(50_000)
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, daemon=True).start()

@@ -61,7 +61,7 @@ def _pod(name: str, spec: Json, strategy: Json, env: list[Json], account: str) -
         env=env,
         resources=spec.get("resources"),
         volumeMounts=mounts,
-        readinessProbe=spec.get("readinessProbe") or {"tcpSocket": {"port": names.PORT}, "periodSeconds": 2},
+        readinessProbe=spec.get("readinessProbe") or {"tcpSocket": {"port": names.PORT}, "periodSeconds": 1},
         lifecycle=spec.get("lifecycle"),
         securityContext=spec.get("containerSecurityContext"),
     )

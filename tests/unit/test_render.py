@@ -49,7 +49,7 @@ def test_the_shortest_manifest_gives_a_safe_pod():
     assert pod(result)["securityContext"] == {"fsGroup": 100, "fsGroupChangePolicy": "OnRootMismatch"}
     assert (pod(result)["enableServiceLinks"], pod(result)["automountServiceAccountToken"]) == (False, False)
     assert container["env"] == [TOKEN]
-    assert container["readinessProbe"] == {"tcpSocket": {"port": 8888}, "periodSeconds": 2}
+    assert container["readinessProbe"] == {"tcpSocket": {"port": 8888}, "periodSeconds": 1}
     assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/home/jovyan", "/dev/shm"]
 
 
