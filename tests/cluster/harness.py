@@ -42,7 +42,7 @@ def run(*command, ok=True, env=None, cwd=None, stdin=None):
         input=stdin or "",
         capture_output=True,
         text=True,
-        timeout=900,
+        timeout=400,
     )
     result = Result(done.stdout + done.stderr)
     result.stdout, result.seconds, result.code = done.stdout, time.monotonic() - began, done.returncode

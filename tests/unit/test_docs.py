@@ -94,7 +94,7 @@ def test_commands_parse(page, monkeypatch):
             # --help and --version end the parse.
             with at(page, line), contextlib.suppress(click.exceptions.Exit):
                 command, context = jws, jws.make_context("jws", list(arguments))
-                while isinstance(command, click.Group) and arguments:
+                while isinstance(command, click.Group) and arguments and not arguments[0].startswith("-"):
                     name, command, arguments = command.resolve_command(context, arguments)
                     context = command.make_context(name, list(arguments), context)
 

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -69,6 +70,12 @@ def test_every_help_has_an_example(command):
 )
 def test_wrong_usage_exits_with_2_even_without_a_cluster(arguments):
     assert CliRunner(env={"KUBECONFIG": "/nonexistent"}).invoke(jws, arguments.split()).exit_code == 2
+
+
+def test_the_command_reference_is_up_to_date():
+    root = Path(__file__).parents[2]
+    generated = subprocess.check_output([sys.executable, root / "scripts/generate_commands.py"], text=True)
+    assert generated == (root / "docs/commands.md").read_text()
 
 
 def test_completion():
