@@ -138,10 +138,10 @@ class Stack:
             self.write(*documents)
         return self.pulumi("up", "--yes", "--skip-preview", *flags, **options)
 
-    def spawn_up(self, env=None):
+    def spawn_up(self, env=None, flags=()):
         """In a process group of its own, for signals."""
         return subprocess.Popen(
-            self.command("up", "--yes", "--skip-preview"),
+            self.command("up", "--yes", "--skip-preview", *flags),
             cwd=self.folder,
             env=os.environ | self.env | (env or {}),
             stdin=subprocess.DEVNULL,

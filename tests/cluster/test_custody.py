@@ -84,8 +84,9 @@ def test_a_claim_that_waits_to_be_restored_is_adopted_as_it_is(new_stack):
     spec["dataSource"] = {"kind": "PersistentVolumeClaim", "name": "backup"}
     metadata = {"name": "workspace-ana-pvc", "namespace": stack.namespace}
     apply({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
+    before = stack.claim("ana")
     stack.up(workspace("ana", desiredStatus="Stopped"))
-    assert stack.claim("ana")["spec"].items() >= spec.items()
+    assert stack.claim("ana")["spec"] == before["spec"]
     assert "is left behind" in stack.preview(strategy())
 
 

@@ -191,3 +191,9 @@ def test_manifest_power_acts_only_when_it_changes(stack):
     stack.jws("start", "ana")
     stack.up(workspace("ana", desiredStatus="Stopped"))
     assert stack.answers("ana")
+
+
+def test_a_big_fleet_hears_once_how_to_go_faster(stack):
+    printed = stack.up(*(workspace(f"w{index}", route=None, desiredStatus="Stopped") for index in range(50)))
+    assert printed.partition("Diagnostics:")[2].count("PULUMI_SKIP_CHECKPOINTS") == 1
+    assert "PULUMI_SKIP_CHECKPOINTS" not in stack.up(env={"PULUMI_SKIP_CHECKPOINTS": "true"})

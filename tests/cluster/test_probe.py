@@ -1,12 +1,13 @@
 """The access probe, and how long it waits for the pod."""
 
 import json
+import socket
 import time
 from datetime import datetime
 
 import httpx
 
-from tests.cluster.harness import SERVE_TAG, eventually, fake_server, shell, strategy, workspace
+from tests.cluster.harness import SERVE_TAG, apply, eventually, fake_server, shell, strategy, workspace
 
 SERVICE = "http://{{ .Service.Name }}.{{ .Service.Namespace }}.svc.cluster.local:8888"
 
@@ -158,3 +159,21 @@ def test_a_disk_that_would_not_hold_peoples_files_is_an_error(stack):
     assert "locked: the container's user cannot write" in printed
     assert "slow: no ready pod after 4 s" in printed
     assert list(stack.outputs()["urls"]) == [f"{stack.namespace}/meant"]
+
+
+def test_a_slow_registry_and_a_node_on_its_way_get_the_whole_start_timeout(stack):
+    patient = {"pulumi-jupyter/start-timeout": "32s"}
+    # The host's end of the sandbox's link, where connections are accepted and never answered.
+    with socket.create_server(("192.168.213.1", 0)) as registry:
+        image = f"192.168.213.1:{registry.getsockname()[1]}/slow:1"
+        huge = workspace("huge", resources={"requests": {"cpu": 500}}, annotations=patient)
+        stack.write(workspace("pull", image=image, annotations=patient), huge)
+        with stack.spawn_up(flags=["--continue-on-error"]) as up:
+            pod = eventually(lambda: stack.pods("huge"), 60)[0]["metadata"]
+            where = {"name": pod["name"], "namespace": stack.namespace}
+            event = {"metadata": where, "involvedObject": where | {"kind": "Pod"}, "reason": "TriggeredScaleUp"}
+            apply({"apiVersion": "v1", "kind": "Event", **event})
+            printed = up.communicate(timeout=120)[0]
+    assert "pull: no ready pod after 32 s" in printed
+    assert "huge: no ready pod after 32 s" in printed
+    assert "a node is being made ready" in printed
