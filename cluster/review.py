@@ -23,6 +23,8 @@ async def review(survey: Survey, change: Change) -> list[str]:
         survey.fresh(CLAIM, plan.namespace, names.claim(plan.name)),
         survey.refuse_operator(),
     )
+    if live and plan.adopt and "deletionTimestamp" in live["metadata"]:
+        live = None  # it went with the operator's CRD, and the Platform lets that finish
     if live:
         custody.vet_workspace(plan, previous, live)
     await custody.vet_objects(survey, plan, previous)
