@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -54,9 +55,13 @@ def small_fleets() -> Iterator[str]:
         with plain(count) as stack:
             theirs = pulumi(stack, "up", urls(stack, count)).seconds
             their_destroy = pulumi(stack, "destroy").seconds
-        with ours(count) as stack:
-            yield faster(f"`up`, {count} new", pulumi(stack, "up", urls(stack, count)).seconds, theirs, target)
-            yield row(f"`destroy`, {count}", pulumi(stack, "destroy").seconds, f"plain program {their_destroy:.1f} s")
+        runs = []
+        for _ in range(3):
+            with ours(count) as stack:
+                runs.append((pulumi(stack, "up", urls(stack, count)).seconds, pulumi(stack, "destroy").seconds))
+        up, destroy = map(statistics.median, zip(*runs, strict=True))
+        yield faster(f"`up`, {count} new", up, theirs, target)
+        yield row(f"`destroy`, {count}", destroy, f"plain program {their_destroy:.1f} s")
 
 
 def _floor(count: int) -> float:

@@ -123,7 +123,8 @@ async def ask(cluster: Cluster, workspace: Json, pod: Json, idle_before: datetim
     only when they would otherwise be stopped: when their last activity is before `idle_before`."""
     action, settings = _action(workspace), Settings.of(annotations(workspace))
     path = action.get("path") or "/"
-    quiet = path.lstrip("/").startswith("api/") and path.strip("/") != "api/status"
+    asks_status = path.strip("/") == "api/status"
+    quiet = path.lstrip("/").startswith("api/") and not asks_status
     async with tunnel.deadline(), _connection(cluster, workspace, pod, action) as get:
         body = _body(await get(f"{path}{'&' if '?' in path else '?'}{_QUIETLY}" if quiet else path), path)
         last: datetime | None = reported_time(body, action.get("lastActivityTimestamp", {}), now())
@@ -134,6 +135,8 @@ async def ask(cluster: Cluster, workspace: Json, pod: Json, idle_before: datetim
                 terminals = await _listed(get, "terminals")
                 last = max((moment for moment, _ in kernels + terminals), default=None)
         elif last and idle_before and last < idle_before and "lastHeartbeat" not in body:
+            if asks_status and _port(action, pod) == names.PORT and not _other_host(action, pod):
+                return Activity(last)  # Jupyter would have counted its kernels there
             return Activity(last, await busy_since(cluster, workspace, pod))
     return Activity(last, _latest_busy(kernels))
 

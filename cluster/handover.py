@@ -7,6 +7,7 @@ from pulumi_jupyter.cluster import inventory
 from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.errors import Forbidden, NotFound, Refused
 from pulumi_jupyter.cluster.kinds import CLAIM, WEBHOOKS, WORKSPACE
+from pulumi_jupyter.cluster.objects import owner, workspace_of
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
 
@@ -44,7 +45,12 @@ async def release_disks(cluster: Cluster, namespaces: Sequence[str] = ()) -> lis
     """Keep the garbage collector from deleting disks along with their Workspaces."""
     tied = list(filter(is_tied, await inventory.everywhere(cluster, CLAIM, namespaces)))
     for claim in tied:
-        await cluster.patch(CLAIM.of(claim), {"metadata": {"ownerReferences": other_owners(claim)}})
+        # The Workspace may not last until it is adopted, so the disk remembers whose it is.
+        workspace = await cluster.find(WORKSPACE.path(*workspace_of(claim))) if workspace_of(claim)[1] else None
+        marks = {names.CREATED_BY: owner(workspace)} if workspace else {}
+        await cluster.patch(
+            CLAIM.of(claim), {"metadata": {"ownerReferences": other_owners(claim), "annotations": marks}}
+        )
     return tied
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.errors import NotFound, Refused
 from pulumi_jupyter.cluster.kinds import POD, WORKSPACE, Kind
-from pulumi_jupyter.cluster.objects import ALL_WORKSPACES, holds_resources, workspace_of
-from pulumi_jupyter.crds.names import Json
+from pulumi_jupyter.cluster.objects import ALL_WORKSPACES, holds_resources, place, workspace_of
+from pulumi_jupyter.crds.names import WORKSPACE_LABEL, Json
 from pulumi_jupyter.crds.wording import closest
 
 Place = tuple[str, str]
@@ -52,8 +52,10 @@ async def select(cluster: Cluster, namespaces: Sequence[str], names: Sequence[st
     return [each for each in listed if not names or each["metadata"]["name"] in names]
 
 
-async def pods(cluster: Cluster, namespaces: Sequence[str]) -> defaultdict[Place, list[Json]]:
+async def pods(cluster: Cluster, namespaces: Sequence[str], of: Sequence[Json] = ()) -> defaultdict[Place, list[Json]]:
+    """Those of at least the workspaces `of`, or of all."""
+    few = f",{WORKSPACE_LABEL} in ({','.join(place(each)[1] for each in of)})" if 0 < len(of) <= 100 else ""
     by_workspace = defaultdict(list)
-    for pod in filter(holds_resources, await everywhere(cluster, POD, namespaces, ALL_WORKSPACES)):
+    for pod in filter(holds_resources, await everywhere(cluster, POD, namespaces, ALL_WORKSPACES + few)):
         by_workspace[workspace_of(pod)].append(pod)
     return by_workspace

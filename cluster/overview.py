@@ -44,7 +44,7 @@ def _row(workspace: Json) -> Json:
 
 async def _ask(cluster: Cluster, running: list[Json], namespaces: Sequence[str]) -> dict[inventory.Place, Json]:
     try:
-        pods = await inventory.pods(cluster, namespaces)
+        pods = await inventory.pods(cluster, namespaces, running)
     except Forbidden:
         return {}
     turns = Turns()

@@ -164,7 +164,7 @@ class _Sweep:
     async def note_finished_stops(self, namespaces: Sequence[str]) -> None:
         """Most pods go within seconds, and their status should not say Stopping until the next sweep."""
         while self._stopping:
-            pods = await inventory.pods(self._cluster, namespaces)
+            pods = await inventory.pods(self._cluster, namespaces, self._stopping)
             gone = [each for each in self._stopping if not pods[place(each)] and not should_run(each)]
             self._stopping = [each for each in self._stopping if pods[place(each)]]
             with contextlib.suppress(ClusterError):
