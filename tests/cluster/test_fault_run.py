@@ -4,6 +4,7 @@ FAULTS=50 FAULT_SEED=7 pytest tests/cluster/test_fault_run.py
 """
 
 import contextlib
+import itertools
 import os
 import random
 import signal
@@ -17,6 +18,7 @@ from tests.cluster.harness import JWS, ROOT, eventually, run, strategy, workspac
 
 pytestmark = pytest.mark.alone
 
+SIZES = itertools.count(11)
 NAMES = ["ana", "ben", "cy"]
 FAULTS, SEED = int(os.environ.get("FAULTS", "3")), int(os.environ.get("FAULT_SEED", "1"))
 
@@ -32,7 +34,7 @@ def edit(rng, specs):
         case "remove":
             del specs[name]
         case "grow":
-            spec["storage"] = {"size": f"{int(time.monotonic()) + 11}Gi"}
+            spec["storage"] = {"size": f"{next(SIZES)}Gi"}
         case "title":
             spec["displayName"] = str(rng.random())
 
