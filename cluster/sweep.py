@@ -98,7 +98,14 @@ class _Sweep:
         try:
             async with self._turns.take():
                 verdict, failure = await idle.judge(self._cluster, workspace, deployment, pods), None
-        except NoAnswer as error:
+        except (NoAnswer, ClusterError) as error:
+            asked, latest = (
+                rollout.ready_among(pods),
+                rollout.ready_among(await power.pods_of(self._cluster, workspace)),
+            )
+            if asked and (not latest or place(latest) != place(asked)):
+                # Another sweep or an `up` took it, or it is unready, which the next sweep can judge.
+                return Row.of(workspace, Action.KEPT, "its pod went away during the sweep")
             verdict, failure = idle.Verdict(str(error)), error
         if verdict.stops_at and verdict.stops_at < now():
             if not self._dry_run:

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import time
+from datetime import datetime
 
 import httpx
 import pytest
@@ -168,12 +169,10 @@ def test_requests_are_as_the_manifest_says_and_the_token_goes_only_to_the_pod(st
 
 def test_the_reconcile_stack_stops_the_idle_and_reports_the_unknown(stack, reconciler, tmp_path):
     summary = tmp_path / "summary.md"
-    with reconciler.spawn_up({"GITHUB_STEP_SUMMARY": str(summary)}) as up:
-        eventually(lambda: stopped(stack) == group(stack, "idle"))
-        assert not summary.exists(), "they were stopped while the sweep still waited for the one that hangs"
-        printed = up.communicate(timeout=60)[0]
-    assert up.returncode != 0
-    assert "Traceback" not in printed
+    printed = reconciler.up(env={"GITHUB_STEP_SUMMARY": str(summary)}, ok=False)
+    times = stack.kubectl("get", "events", "--field-selector=reason=IdleShutdown", "-o", "jsonpath={..firstTimestamp}")
+    first_stop = datetime.fromisoformat(min(times.split())).timestamp()
+    assert first_stop < summary.stat().st_mtime - 1, "stops do not wait for the one that hangs"
     assert "\x1b[2J" not in printed
     assert stack.token("bad-403") not in printed + summary.read_text()
     for cause in [
