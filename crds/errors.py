@@ -21,11 +21,7 @@ class Mistake:
 
     @property
     def field(self) -> str:
-        steps = (
-            f".{step}" if isinstance(step, str) and step.replace("-", "_").isidentifier() else f"[{step}]"
-            for step in self.path
-        )
-        return "".join(steps).removeprefix(".")
+        return dotted(self.path)
 
     def __str__(self) -> str:
         place = f"{self.source}:{self.line}" if self.line else self.source
@@ -43,6 +39,15 @@ class InvalidManifest(JupyterError):
         return "\n".join(map(str, self.mistakes))
 
 
+def dotted(path: FieldPath) -> str:
+    steps = (
+        f".{step}" if isinstance(step, str) and step.replace("-", "_").isidentifier() else f"[{step}]" for step in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
 def printable(text: str) -> str:
     """Escape what could move a terminal's cursor, start a new line or hide in plain sight."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

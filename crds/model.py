@@ -1,11 +1,16 @@
 """What all models share: spelling, strictness and the scalar types."""
 
+import inspect
+import traceback
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema, model_validator
 
 from pulumi_jupyter.crds import quantity
+from pulumi_jupyter.crds.complaints import Complaints
+from pulumi_jupyter.crds.errors import InvalidManifest
 from pulumi_jupyter.crds.names import Json
+from pulumi_jupyter.crds.places import Place
 from pulumi_jupyter.crds.wording import shown
 
 _ACRONYMS = {word.lower(): word for word in ("API", "ID", "IO", "IP", "URI", "URL", "UUID", "WWNs")}
@@ -54,6 +59,14 @@ Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 NonEmpty = Annotated[str, Field(min_length=1)]
 
 
+def _caller() -> Place:
+    """The line of the user's program that is running."""
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
+        if not frame.f_globals.get("__name__", "").startswith("pulumi_jupyter."):
+            return Place(frame.f_code.co_filename, line=line)
+    return Place("")
+
+
 class Model(BaseModel):
     model_config = ConfigDict(
         alias_generator=manifest_spelling,
@@ -63,6 +76,18 @@ class Model(BaseModel):
         strict=True,
         defer_build=True,
     )
+
+    def __init__(self, /, **fields: Any) -> None:
+        """Raises InvalidManifest."""
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            place, name = _caller(), type(self).__name__
+            faults = Complaints(type(self), error.errors(), place, in_python=True).faults()
+            raise InvalidManifest(place.mistake((name, *path), message) for path, message in faults) from None
+
+    # Without this mark, pydantic would also call it for every nested model that it validates.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     def to_json(self) -> Json:
         """The fields that were set, in the manifest's spelling."""

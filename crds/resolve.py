@@ -177,7 +177,9 @@ class _Content:
 def _read(read: Reader, what: str, given: object, namespace: str) -> Shared | None:
     if given is None:
         return None
-    document = _plain(given)
+    if not isinstance(document := _plain(given), dict):
+        problem = f"expected the {what} itself, as a model or a mapping, got {shown(document)}"
+        return Shared({}, Place(what), [Mistake(what, (), problem)])
     namespace, name = identity(document, namespace)
     return _read_once(read, _Content(repr(document), document), Place(f"{what} {shown(name)}"), namespace)
 

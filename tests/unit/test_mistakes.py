@@ -4,8 +4,10 @@ import copy
 import pickle
 import random
 
+import pulumi
 import pytest
 
+import pulumi_jupyter as jupyter
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.documents import read_documents
 from pulumi_jupyter.crds.errors import InvalidManifest
@@ -160,6 +162,38 @@ def test_a_line_within_a_block_is_found_in_the_file():
     (resolved,) = load([EVERY_FIELD]).workspaces
     mistake = resolved.mistake(("spec", "accessResourceTemplates", 0, "template"), "no", in_strategy=True, line=2)
     assert ".Service.Name" in EVERY_FIELD.read_text().splitlines()[mistake.line - 1]
+
+
+def test_a_model_lists_its_wrong_arguments_at_the_line_of_the_call():
+    with pytest.raises(jupyter.JupyterError) as caught:
+        jupyter.WorkspaceSpec(imgae="a", display_nam="b", size="1Gi", env={"A": "b"}, idleShutdown={"enabled": 1})
+    assert {(each.source, each.line) for each in caught.value.mistakes} == {(__file__, caught.tb.tb_lineno)}
+    assert {each.field.removeprefix("WorkspaceSpec."): each.message for each in caught.value.mistakes} == {
+        "imgae": 'unknown field; did you mean "image"?',
+        "display_nam": 'unknown field; did you mean "display_name"?',
+        "size": "unknown field here; it belongs under storage",
+        "env": "expected a list of mappings with fields such as name, value or value_from, got a mapping",
+        "idle_shutdown.enabled": "expected true or false, got 1",
+        "idle_shutdown.idle_timeout_in_minutes": "is required",
+    }
+
+
+def test_a_misspelt_argument_is_not_also_called_missing():
+    with pytest.raises(InvalidManifest) as caught:
+        jupyter.WorkspaceTemplate(metadata={"name": "a"}, spec={"displayName": "A", "default_imgae": "a"})
+    assert [each.field for each in caught.value.mistakes] == ["WorkspaceTemplate.spec.default_imgae"]
+
+
+@pytest.mark.parametrize("field", ["image", "desired_status", "storage", "env"])
+def test_an_output_in_a_model_points_to_mappings(field):
+    with pytest.raises(InvalidManifest, match=f"{field}: a model cannot hold an Output; give a mapping"):
+        jupyter.WorkspaceSpec(**{field: object.__new__(pulumi.Output)})
+
+
+@pytest.mark.parametrize("what", ["template", "strategy"])
+def test_a_name_in_place_of_the_object_is_a_mistake(what):
+    with pytest.raises(InvalidManifest, match=f'^{what}: expected the {what} itself, .* got "base"$'):
+        resolve(workspace(), **{what: "base"})
 
 
 def test_the_error_survives_pickling():
