@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from pulumi_jupyter.crds.errors import FieldPath, Mistake
+from pulumi_jupyter.crds.errors import MAX_MISTAKES, FieldPath, Mistake
 from pulumi_jupyter.crds.places import Items, Map, Place, Spot
 from pulumi_jupyter.crds.scalars import scalar
 from pulumi_jupyter.crds.wording import shown
 
 MAX_DEPTH = 100
-MAX_ALIASED_VALUES = 500_000
+MAX_VALUES = 300_000
 _CHARACTERS_PER_VALUE = 32
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", f"{_TAG}str"}
 _OTHER_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null", "map", "seq", "merge")}
-# An escaped backslash is matched too, so that it is never taken for the start of a pair.
-_SURROGATE_PAIR = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+# Escaped backslashes before a pair are matched too, so that one is never taken for its start.
+_SURROGATE_PAIRS = re.compile(rb"(?<!\\)((?:\\\\)*+)((?:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})++)", re.IGNORECASE)
 
 
 class _Anchored(NamedTuple):
@@ -36,16 +36,23 @@ class _Refused(Exception):
     """Reading cannot go on. The arguments are the line and the message."""
 
 
+class _TooLarge(Exception):
+    """The argument is the line."""
+
+
 def read_documents(content: bytes, source: str) -> tuple[list[Place], list[Mistake]]:
     """The documents that are not empty, up to the first syntax error."""
     if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
         # JSON escapes an emoji as two halves, which is the one thing in JSON that is not YAML.
-        content = _SURROGATE_PAIR.sub(lambda m: json.loads(b'"%b"' % m[1]).encode() if m[1] else m[0], content)
+        content = _SURROGATE_PAIRS.sub(lambda m: m[1] + json.loads(b'"%b"' % m[2]).encode(), content)
     reader, places = _Reader(content, source), []
     try:
         while place := reader.document():
             if place.document is not None:
                 places.append(place)
+    except _TooLarge as error:
+        message = f"holds more than {MAX_VALUES:,} values, counting what aliases repeat; split it into several files"
+        return [], [Mistake(source, (), message, error.args[0])]
     except _Refused as error:
         reader.mistakes.append(Mistake(source, (), error.args[1], error.args[0]))
     except yaml.MarkedYAMLError as error:
@@ -81,7 +88,7 @@ class _Reader:
         self.source = source
         self.mistakes: list[Mistake] = []
         self.anchors: dict[str, _Anchored] = {}
-        self.size = self.aliased = 0
+        self.size = 0
 
     def document(self) -> Place | None:
         while not isinstance(event := self.next(), yaml.DocumentStartEvent):
@@ -98,7 +105,7 @@ class _Reader:
             return self.alias(event.anchor, line)
         if event.tag and event.tag not in _TEXT_TAGS and event.tag not in _OTHER_TAGS:
             raise _Refused(line, f"the YAML tag {event.tag} is not supported; write the value itself, or quote it")
-        self.size += 1
+        self.grow(1, line)
         value: Any
         if kind is yaml.ScalarEvent:
             value = text = event.value
@@ -107,7 +114,7 @@ class _Reader:
                 try:
                     value = scalar(text)
                 except ValueError as error:
-                    self.mistakes.append(Mistake(self.source, path, str(error), line))
+                    self.note(path, str(error), line)
             spot = Spot(line, line if event.style == "|" else 0, "" if value is text else text)
         elif len(path) >= MAX_DEPTH:
             raise _Refused(line, f"nested more than {MAX_DEPTH} levels deep")
@@ -121,11 +128,18 @@ class _Reader:
         if name not in self.anchors:
             raise _Refused(line, f"*{name} needs a complete &{name} earlier in the same document")
         value, spot, size = self.anchors[name]
-        self.size += size
-        self.aliased += size
-        if self.aliased > MAX_ALIASED_VALUES:
-            raise _Refused(line, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values; split the file")
+        self.grow(size, line)
         return value, spot._replace(line=line)
+
+    def grow(self, size: int, line: int) -> None:
+        self.size += size
+        if self.size > MAX_VALUES:
+            raise _TooLarge(line)
+
+    def note(self, path: FieldPath, message: str, line: int) -> None:
+        if len(self.mistakes) == MAX_MISTAKES:
+            raise _Refused(line, f"has more than {MAX_MISTAKES:,} mistakes, so the rest is not read")
+        self.mistakes.append(Mistake(self.source, path, message, line))
 
     def items(self, path: FieldPath) -> Items:
         items = Items()
@@ -155,7 +169,7 @@ class _Reader:
             elif key in spots:
                 message = f"is given twice, here and on line {spots[key].line}; keep one"
                 advice = ", or put --- between two objects" if not path else ""
-                self.mistakes.append(Mistake(self.source, (*path, key), message + advice, at.line))
+                self.note((*path, key), message + advice, at.line)
             else:
                 spots[key] = spot if spot.line == at.line else spot._replace(line=at.line)
                 if value is not None:

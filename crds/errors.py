@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 FieldPath = tuple[str | int, ...]
 
+MAX_MISTAKES = 1000  # in one object, or in one file's YAML
+
 
 class JupyterError(Exception):
     """Base of every error that we expect. Its text is written for the user."""

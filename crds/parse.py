@@ -6,14 +6,12 @@ from typing import Generic, TypeVar
 from pydantic import ValidationError
 
 from pulumi_jupyter.crds.complaints import Complaints
-from pulumi_jupyter.crds.errors import FieldPath, Mistake
+from pulumi_jupyter.crds.errors import MAX_MISTAKES, FieldPath, Mistake
 from pulumi_jupyter.crds.model import Resource
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.crds.places import Place
 
 R = TypeVar("R", bound=Resource)
-
-MAX_MISTAKES = 1000
 
 
 @dataclass(frozen=True)

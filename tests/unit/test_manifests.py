@@ -70,7 +70,7 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, save):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_json_with_tabs_and_escapes(tmp_path, encoding):
-    name = "Zoë 🚀 \\ud83d\\ude80"
+    name = "Zoë 🚀🚀 \\🚀 \\ud83d\\ude80"
     (tmp_path / "ana.json").write_text(json.dumps(workspace(displayName=name), indent="\t"), encoding)
     assert only(load([tmp_path]))["spec"]["displayName"] == name
 
@@ -158,14 +158,20 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
     ("text", "message"),
     [
         ("- " * 100_000, "nested more than 100 levels"),
-        (LAUGHS, "aliases expand to more than 500,000"),
-        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]", "aliases expand"),
+        (LAUGHS, "more than 300,000 values"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]", "more than 300,000 values"),
+        ("a: 1\na: 1\n---\n" + f"[{'a,' * 300_000}]", "team.yaml:4: holds more than 300,000 values"),
         ("a: &a [*a]", "needs a complete &a"),
         (" " * (files.MAX_FILE_BYTES + 1), "larger than 16 MiB"),
         (f"{HEAD}spec:\n  args: &a [{'1, ' * 2000}]\n  env: *a", "too many to list"),
     ],
-    ids=["depth", "aliases", "aliased text", "cycle", "size", "mistakes"],
+    ids=["depth", "aliases", "aliased text", "tiny values", "cycle", "size", "mistakes"],
 )
 def test_limits(tmp_path, text, message):
     (line,) = lines(loaded(tmp_path, text), tmp_path)
     assert message in line
+
+
+def test_reading_stops_after_a_thousand_mistakes(tmp_path):
+    found = lines(loaded(tmp_path, "a: 1\n" * 5000), tmp_path)
+    assert found[1000:] == ["team.yaml:1002: has more than 1,000 mistakes, so the rest is not read"]
