@@ -38,10 +38,12 @@ LABEL_VALUE = Form(re.compile(f"({_WORD})?"), 63, f"letters, digits, '-', '_' an
 KEY = Form(re.compile(f"({_DOMAIN}/)?{_WORD}"), 317, f"an optional 'example.org/', then up to 63 {LABEL_VALUE.advice}")
 IMAGE = Form(re.compile(r"\S+"), 4096, "a name without spaces, such as quay.io/jupyter/base-notebook:2026-07-28")
 VARIABLE = Form(re.compile("[ -<>-~]+"), 4096, "printable ASCII characters other than '='")
+MOUNT_PATH = Form(re.compile("[^~$].*"), 4096, "a full path such as /home/jovyan, since ~ and $ are not expanded")
 
 _ANNOTATION_BYTES = 256 * 1024
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
 _RESOURCES = ("cpu", "memory", "ephemeral-storage")
+_LEAST_MEMORY = 2**20
 
 
 def metadata_faults(metadata: Json, name: Form) -> Iterator[Fault]:
@@ -104,14 +106,12 @@ def _disks(spec: Json, strategy: Json) -> Iterator[Fault]:
             yield ("spec", "storage", "size"), f"{storage['size']} is no size for a disk; write one such as 10Gi"
         if "storageClassName" in storage:
             yield from DNS_NAME.faults(("spec", "storage", "storageClassName"), storage["storageClassName"])
-        yield from _claim(
-            ("spec", "storage", "mountPath"), posixpath.normpath(storage["mountPath"]), paths, "the home disk"
-        )
+        yield from _mount(("spec", "storage", "mountPath"), storage["mountPath"], paths, "the home disk")
     for index, volume in enumerate(spec.get("volumes", [])):
         path = ("spec", "volumes", index)
         yield from _name((*path, "name"), volume["name"], taken)
         yield from DNS_NAME.faults((*path, "persistentVolumeClaimName"), volume["persistentVolumeClaimName"])
-        yield from _claim((*path, "mountPath"), posixpath.normpath(volume["mountPath"]), paths, "an earlier entry")
+        yield from _mount((*path, "mountPath"), volume["mountPath"], paths, "an earlier entry")
 
 
 def _containers(parent: FieldPath, containers: list[Json], taken: dict[str, str]) -> Iterator[Fault]:
@@ -130,17 +130,34 @@ def _environment_and_resources(path: FieldPath, container: Json) -> Iterator[Fau
         yield from VARIABLE.faults((*path, "env", index, "name"), variable["name"])
         if variable.get("value") and "valueFrom" in variable:
             yield (*path, "env", index), "has both value and valueFrom; keep one"
-    resources = container.get("resources", {})
-    for side in ("requests", "limits"):
-        for name, value in resources.get(side, {}).items():
+    yield from _resources((*path, "resources"), container.get("resources", {}))
+
+
+def _resources(parent: FieldPath, resources: Json) -> Iterator[Fault]:
+    requests, limits = resources.get("requests", {}), resources.get("limits", {})
+    for side, given in (("requests", requests), ("limits", limits)):
+        for name, value in given.items():
+            path = (*parent, side, name)
             if "/" not in name and name not in _RESOURCES and not name.startswith("hugepages-"):
                 known = f"{', '.join(_RESOURCES)} or a name with a domain, such as nvidia.com/gpu"
-                yield (*path, "resources", side, name), f"unknown resource; expected {known}"
+                yield path, f"unknown resource; expected {known}"
             elif amount(value) < 0:
-                yield (*path, "resources", side, name), f"{value} is negative; write 0 or more"
-    for name, limit in resources.get("limits", {}).items():
-        if (request := resources.get("requests", {}).get(name)) and amount(limit) < amount(request):
-            yield (*path, "resources", "limits", name), f"{limit} is below the request; write {request} or more"
+                yield path, f"{value} is negative; write 0 or more"
+            elif _is_device(name) and amount(value) != int(amount(value)):
+                yield path, f"{value} is a fraction; write a whole number"
+            elif (side, name) == ("limits", "memory") and 0 < amount(value) < _LEAST_MEMORY:
+                yield path, f"{value} is {amount(value):f} bytes, too little to start; use the unit Mi or Gi"
+    for name, request in requests.items():
+        limit = limits.get(name)
+        if limit and amount(limit) < amount(request):
+            yield (*parent, "limits", name), f"{limit} is below the request; write {request} or more"
+        elif _is_device(name) and not (limit and amount(limit) == amount(request)):
+            yield (*parent, "requests", name), f"{request} needs an equal limit; give it under limits alone"
+
+
+def _is_device(resource: str) -> bool:
+    """An extended resource, which Kubernetes neither divides nor overcommits."""
+    return "/" in resource and "kubernetes.io/" not in resource
 
 
 def _labels(path: FieldPath, labels: dict[str, str]) -> Iterator[Fault]:
@@ -152,6 +169,11 @@ def _labels(path: FieldPath, labels: dict[str, str]) -> Iterator[Fault]:
 def _name(path: FieldPath, name: str, taken: dict[str, str]) -> Iterator[Fault]:
     yield from DNS_LABEL.faults(path, name)
     yield from _claim(path, name, taken, "an earlier entry")
+
+
+def _mount(path: FieldPath, mount_path: str, taken: dict[str, str], user: str) -> Iterator[Fault]:
+    yield from MOUNT_PATH.faults(path, mount_path)
+    yield from _claim(path, posixpath.normpath(mount_path), taken, user)
 
 
 def _claim(path: FieldPath, value: str, taken: dict[str, str], user: str) -> Iterator[Fault]:

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from pulumi_jupyter.crds.complaints import Complaints
 from pulumi_jupyter.crds.errors import MAX_MISTAKES, FieldPath, Mistake
 from pulumi_jupyter.crds.model import Resource
-from pulumi_jupyter.crds.names import Json
-from pulumi_jupyter.crds.places import Place
+from pulumi_jupyter.crds.names import PREFIX, Json
+from pulumi_jupyter.crds.places import Map, Place
 
 R = TypeVar("R", bound=Resource)
 
@@ -29,6 +29,7 @@ def parse(kind: type[R], document: Json, place: Place) -> Parsed[R]:
     if isinstance(spec := document.get("spec"), dict):
         # Generated manifests often hold "" for "not set", which the operator reads so too.
         document["spec"] = {key: value for key, value in spec.items() if value != "" or key == "displayName"}
+    _keep_blank_settings(document.get("metadata"))
     try:
         return Parsed(kind.model_validate(document, by_name=False), place, [])
     except ValidationError as error:
@@ -48,3 +49,11 @@ def parse(kind: type[R], document: Json, place: Place) -> Parsed[R]:
         return Parsed(kind.model_validate(rest, by_name=False), place, mistakes, left_out)
     except ValidationError:
         return Parsed(None, place, mistakes, left_out)
+
+
+def _keep_blank_settings(metadata: object) -> None:
+    """So that they are refused. Dropped like other nulls, a blank owner would make the workspace Public."""
+    if isinstance(metadata, dict) and isinstance(annotations := metadata.get("annotations"), Map):
+        for key in annotations.spots:
+            if key.startswith(PREFIX):
+                annotations.setdefault(key, "")

@@ -60,6 +60,7 @@ def test_an_unquoted_env_value_is_refused_as_it_was_typed(tmp_path, typed):
         ("spec:\n  templateRef: base", "6: spec.templateRef: expected a mapping with fields such as name or namespace"),
         ("spec:\n  storage: {image: a}", "6: spec.storage.image: unknown field here; it belongs under spec"),
         ("spec:\n  storage: {q: a}", "6: spec.storage.q: unknown field; expected size, mountPath or storageClassName"),
+        (f"  annotations:\n    {names.OWNER}:\n", f'6: metadata.annotations[{names.OWNER}]: "" is not a user name'),
         ("image: a", "5: image: unknown field here; it belongs under spec"),
         ('spec:\n  "\\e[2J\\nx": 1', r"6: spec[\x1b[2J\nx]: unknown field"),
     ],
@@ -70,6 +71,7 @@ def test_mistakes_in_the_text(tmp_path, text, expected):
 
 
 CONTAINER = {"name": "setup", "image": "a"}
+GPU = "nvidia.com/gpu"
 
 
 @pytest.mark.parametrize(
@@ -100,6 +102,13 @@ CONTAINER = {"name": "setup", "image": "a"}
         ({"initContainers": [CONTAINER] * 11}, "spec.initContainers", "the most is 10"),
         ({"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}, "spec.resources.limits.cpu", "2 or more"),
         ({"resources": {"limits": {"gpu": 1}}}, "spec.resources.limits.gpu", "nvidia.com/gpu"),
+        ({"resources": {"limits": {GPU: 0.5}}}, f"spec.resources.limits[{GPU}]", "a whole number"),
+        ({"resources": {"requests": {GPU: 1}}}, f"spec.resources.requests[{GPU}]", "an equal limit"),
+        ({"resources": {"requests": {GPU: 1}, "limits": {GPU: 2}}}, f"spec.resources.requests[{GPU}]", "equal limit"),
+        ({"resources": {"limits": {"memory": "512m"}}}, "spec.resources.limits.memory", "is 0.512"),
+        ({"resources": {"limits": {"memory": 4}}}, "spec.resources.limits.memory", "4 bytes"),
+        ({"storage": {"mountPath": "~/work"}}, "spec.storage.mountPath", "a full path"),
+        ({"volumes": [volume(path="$HOME/data")]}, "spec.volumes[0].mountPath", "a full path"),
         ({"env": [{"name": "A", "value": "a", "valueFrom": {}}]}, "spec.env[0]", "keep one"),
         ({"readinessProbe": {"periodSeconds": 1}}, "spec.readinessProbe", "tcpSocket"),
         ({"tolerations": [{"effect": "NoSchedul"}]}, "spec.tolerations[0].effect", '"NoSchedule"'),
