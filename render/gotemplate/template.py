@@ -5,31 +5,19 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
-from jinja2 import StrictUndefined
-from jinja2.sandbox import SandboxedEnvironment
-
-from pulumi_jupyter.render.gotemplate.errors import OverLimit, TemplateError, check_size
-from pulumi_jupyter.render.gotemplate.parser import Parser
-from pulumi_jupyter.render.gotemplate.run import FILTERS, Run
+from pulumi_jupyter.render.gotemplate.errors import TemplateError, check_size
+from pulumi_jupyter.render.gotemplate.run import Run
 from pulumi_jupyter.render.gotemplate.text import Datum
 from pulumi_jupyter.render.gotemplate.values import Type, wrap
-
-_JINJA = SandboxedEnvironment(undefined=StrictUndefined, optimized=False)
-_JINJA.filters = dict(FILTERS)
-_JINJA.globals = {}
 
 
 class Template:
     def __init__(self, text: str, root: Type) -> None:
-        parser = Parser(text)
-        try:
-            tree = parser.parse(root)
-            tree.set_lineno(1).set_environment(_JINJA)
-            self._jinja = _JINJA.from_string(tree)
-        except (RecursionError, MemoryError, SyntaxError):  # how Python's compiler says "too deep"
-            raise OverLimit("the template chains too many branches or calls", 0) from None
+        # Imported here, so that a run without a strategy does not wait for Jinja.
+        from pulumi_jupyter.render.gotemplate.compiler import to_jinja
+
+        self._jinja, self.reads = to_jinja(text, root)
         self.text, self._root = text, root
-        self.reads = frozenset(parser.reads)
 
     def render(self, data: Any, write: Callable[[Datum], str] = attrgetter("text")) -> str:
         """`write` gives the output for each piece that comes from `data`, not from the template's author."""
