@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 FieldPath = tuple[str | int, ...]
 
+MAX_MISTAKES = 1000  # in one object, or in one file's YAML
+
 
 class JupyterError(Exception):
     """Base of every error that we expect. Its text is written for the user."""
@@ -21,11 +23,7 @@ class Mistake:
 
     @property
     def field(self) -> str:
-        steps = (
-            f".{step}" if isinstance(step, str) and step.replace("-", "_").isidentifier() else f"[{step}]"
-            for step in self.path
-        )
-        return "".join(steps).removeprefix(".")
+        return dotted(self.path)
 
     def __str__(self) -> str:
         place = f"{self.source}:{self.line}" if self.line else self.source
@@ -43,6 +41,15 @@ class InvalidManifest(JupyterError):
         return "\n".join(map(str, self.mistakes))
 
 
+def dotted(path: FieldPath) -> str:
+    steps = (
+        f".{step}" if isinstance(step, str) and step.replace("-", "_").isidentifier() else f"[{step}]" for step in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
 def printable(text: str) -> str:
     """Escape what could move a terminal's cursor, start a new line or hide in plain sight."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -4,8 +4,10 @@ import copy
 import pickle
 import random
 
+import pulumi
 import pytest
 
+import pulumi_jupyter as jupyter
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.documents import read_documents
 from pulumi_jupyter.crds.errors import InvalidManifest
@@ -58,6 +60,7 @@ def test_an_unquoted_env_value_is_refused_as_it_was_typed(tmp_path, typed):
         ("spec:\n  templateRef: base", "6: spec.templateRef: expected a mapping with fields such as name or namespace"),
         ("spec:\n  storage: {image: a}", "6: spec.storage.image: unknown field here; it belongs under spec"),
         ("spec:\n  storage: {q: a}", "6: spec.storage.q: unknown field; expected size, mountPath or storageClassName"),
+        (f"  annotations:\n    {names.OWNER}:\n", f'6: metadata.annotations[{names.OWNER}]: "" is not a user name'),
         ("image: a", "5: image: unknown field here; it belongs under spec"),
         ('spec:\n  "\\e[2J\\nx": 1', r"6: spec[\x1b[2J\nx]: unknown field"),
     ],
@@ -68,6 +71,7 @@ def test_mistakes_in_the_text(tmp_path, text, expected):
 
 
 CONTAINER = {"name": "setup", "image": "a"}
+GPU = "nvidia.com/gpu"
 
 
 @pytest.mark.parametrize(
@@ -98,6 +102,13 @@ CONTAINER = {"name": "setup", "image": "a"}
         ({"initContainers": [CONTAINER] * 11}, "spec.initContainers", "the most is 10"),
         ({"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}, "spec.resources.limits.cpu", "2 or more"),
         ({"resources": {"limits": {"gpu": 1}}}, "spec.resources.limits.gpu", "nvidia.com/gpu"),
+        ({"resources": {"limits": {GPU: 0.5}}}, f"spec.resources.limits[{GPU}]", "a whole number"),
+        ({"resources": {"requests": {GPU: 1}}}, f"spec.resources.requests[{GPU}]", "an equal limit"),
+        ({"resources": {"requests": {GPU: 1}, "limits": {GPU: 2}}}, f"spec.resources.requests[{GPU}]", "equal limit"),
+        ({"resources": {"limits": {"memory": "512m"}}}, "spec.resources.limits.memory", "is 0.512"),
+        ({"resources": {"limits": {"memory": 4}}}, "spec.resources.limits.memory", "4 bytes"),
+        ({"storage": {"mountPath": "~/work"}}, "spec.storage.mountPath", "a full path"),
+        ({"volumes": [volume(path="$HOME/data")]}, "spec.volumes[0].mountPath", "a full path"),
         ({"env": [{"name": "A", "value": "a", "valueFrom": {}}]}, "spec.env[0]", "keep one"),
         ({"readinessProbe": {"periodSeconds": 1}}, "spec.readinessProbe", "tcpSocket"),
         ({"tolerations": [{"effect": "NoSchedul"}]}, "spec.tolerations[0].effect", '"NoSchedule"'),
@@ -160,6 +171,38 @@ def test_a_line_within_a_block_is_found_in_the_file():
     (resolved,) = load([EVERY_FIELD]).workspaces
     mistake = resolved.mistake(("spec", "accessResourceTemplates", 0, "template"), "no", in_strategy=True, line=2)
     assert ".Service.Name" in EVERY_FIELD.read_text().splitlines()[mistake.line - 1]
+
+
+def test_a_model_lists_its_wrong_arguments_at_the_line_of_the_call():
+    with pytest.raises(jupyter.JupyterError) as caught:
+        jupyter.WorkspaceSpec(imgae="a", display_nam="b", size="1Gi", env={"A": "b"}, idleShutdown={"enabled": 1})
+    assert {(each.source, each.line) for each in caught.value.mistakes} == {(__file__, caught.tb.tb_lineno)}
+    assert {each.field.removeprefix("WorkspaceSpec."): each.message for each in caught.value.mistakes} == {
+        "imgae": 'unknown field; did you mean "image"?',
+        "display_nam": 'unknown field; did you mean "display_name"?',
+        "size": "unknown field here; it belongs under storage",
+        "env": "expected a list of mappings with fields such as name, value or value_from, got a mapping",
+        "idle_shutdown.enabled": "expected true or false, got 1",
+        "idle_shutdown.idle_timeout_in_minutes": "is required",
+    }
+
+
+def test_a_misspelt_argument_is_not_also_called_missing():
+    with pytest.raises(InvalidManifest) as caught:
+        jupyter.WorkspaceTemplate(metadata={"name": "a"}, spec={"displayName": "A", "default_imgae": "a"})
+    assert [each.field for each in caught.value.mistakes] == ["WorkspaceTemplate.spec.default_imgae"]
+
+
+@pytest.mark.parametrize("field", ["image", "desired_status", "storage", "env"])
+def test_an_output_in_a_model_points_to_mappings(field):
+    with pytest.raises(InvalidManifest, match=f"{field}: a model cannot hold an Output; give a mapping"):
+        jupyter.WorkspaceSpec(**{field: object.__new__(pulumi.Output)})
+
+
+@pytest.mark.parametrize("what", ["template", "strategy"])
+def test_a_name_in_place_of_the_object_is_a_mistake(what):
+    with pytest.raises(InvalidManifest, match=f'^{what}: expected the {what} itself, .* got "base"$'):
+        resolve(workspace(), **{what: "base"})
 
 
 def test_the_error_survives_pickling():
