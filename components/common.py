@@ -5,12 +5,14 @@ import base64
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import grpc
 import pulumi
 from pulumi.output import Unknown
+from pulumi.runtime import settings
 
 from pulumi_jupyter.cluster.objects import is_content
 from pulumi_jupyter.cluster.text import explain
@@ -49,7 +51,20 @@ def wait_for_registrations_first() -> None:
     That is quadratic, and most of the time of a large `up`. One entry in its list of calls makes it await those first.
     """
     with contextlib.suppress(AttributeError):  # not a public part of the SDK
-        pulumi.runtime.settings._get_rpc_manager().rpcs.append(asyncio.ensure_future(asyncio.sleep(0)))
+        settings._get_rpc_manager().rpcs.append(asyncio.ensure_future(asyncio.sleep(0)))
+
+
+def _with_plain_cancellation(convert: Callable[[grpc.RpcError], Exception]) -> Callable[[grpc.RpcError], Exception]:
+    """After a refusal the engine cancels the registrations under way, which the SDK would report with a traceback."""
+
+    def converted(error: grpc.RpcError) -> Exception:
+        plain = convert(error)
+        return pulumi.RunError("The run was cut short.") if str(plain).endswith("context canceled") else plain
+
+    return converted
+
+
+settings.grpc_error_to_exception = _with_plain_cancellation(settings.grpc_error_to_exception)  # type: ignore[assignment]
 
 
 def _kubeconfig(value: str | None) -> pulumi.Input[str] | None:
@@ -69,8 +84,8 @@ def _setting(provider: pulumi.ProviderResource, name: str) -> pulumi.Output[Any]
     return pulumi.Output.from_input(read())
 
 
-def _refuse_unsupported(settings: list[Any]) -> None:
-    if any(settings):
+def _refuse_unsupported(values: list[Any]) -> None:
+    if any(values):
         raise ProgramError(
             "Workspaces cannot use a Kubernetes provider with `cluster` or `render_yaml_to_directory`. "
             "Choose the cluster with `kubeconfig` and `context`; `jws render` writes YAML."
@@ -81,8 +96,8 @@ def stack_connection() -> Json:
     """To the cluster of the default Kubernetes provider."""
     config = pulumi.Config("kubernetes")
     _refuse_unsupported([config.get("cluster"), config.get("renderYamlToDirectory")])
-    settings = {"kubeconfig": _kubeconfig(config.get("kubeconfig")), "context": config.get("context")}
-    return {key: value for key, value in settings.items() if value is not None}
+    given = {"kubeconfig": _kubeconfig(config.get("kubeconfig")), "context": config.get("context")}
+    return {key: value for key, value in given.items() if value is not None}
 
 
 def connection(component: pulumi.ComponentResource) -> Json:
