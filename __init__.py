@@ -7,15 +7,15 @@ if TYPE_CHECKING:
     from pulumi_jupyter.components.fleet import Fleet as Fleet
     from pulumi_jupyter.components.idle_shutdown import IdleShutdown as IdleShutdown
     from pulumi_jupyter.components.ingress import ingress as ingress
+    from pulumi_jupyter.components.models import WorkspaceAccessStrategy as WorkspaceAccessStrategy
+    from pulumi_jupyter.components.models import WorkspaceAccessStrategySpec as WorkspaceAccessStrategySpec
+    from pulumi_jupyter.components.models import WorkspaceSpec as WorkspaceSpec
+    from pulumi_jupyter.components.models import WorkspaceTemplate as WorkspaceTemplate
+    from pulumi_jupyter.components.models import WorkspaceTemplateSpec as WorkspaceTemplateSpec
     from pulumi_jupyter.components.platform import Platform as Platform
     from pulumi_jupyter.components.program import program as program
     from pulumi_jupyter.components.workspace import Workspace as Workspace
     from pulumi_jupyter.crds.errors import JupyterError as JupyterError
-    from pulumi_jupyter.crds.strategy import WorkspaceAccessStrategy as WorkspaceAccessStrategy
-    from pulumi_jupyter.crds.strategy import WorkspaceAccessStrategySpec as WorkspaceAccessStrategySpec
-    from pulumi_jupyter.crds.template import WorkspaceTemplate as WorkspaceTemplate
-    from pulumi_jupyter.crds.template import WorkspaceTemplateSpec as WorkspaceTemplateSpec
-    from pulumi_jupyter.crds.workspace import WorkspaceSpec as WorkspaceSpec
 else:
     # Imported on first use, so that `jws` starts without Pulumi.
     _MODULES = {
@@ -24,11 +24,11 @@ else:
         "JupyterError": "crds.errors",
         "Platform": "components.platform",
         "Workspace": "components.workspace",
-        "WorkspaceAccessStrategy": "crds.strategy",
-        "WorkspaceAccessStrategySpec": "crds.strategy",
-        "WorkspaceSpec": "crds.workspace",
-        "WorkspaceTemplate": "crds.template",
-        "WorkspaceTemplateSpec": "crds.template",
+        "WorkspaceAccessStrategy": "components.models",
+        "WorkspaceAccessStrategySpec": "components.models",
+        "WorkspaceSpec": "components.models",
+        "WorkspaceTemplate": "components.models",
+        "WorkspaceTemplateSpec": "components.models",
         "ingress": "components.ingress",
         "program": "components.program",
     }

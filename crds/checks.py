@@ -148,15 +148,12 @@ def _resources(parent: FieldPath, resources: Json) -> Iterator[Fault]:
             elif (side, name) == ("limits", "memory") and 0 < amount(value) < _LEAST_MEMORY:
                 yield path, f"{value} is {amount(value):f} bytes, too little to start; use the unit Mi or Gi"
     for name, request in requests.items():
-        limit = limits.get(name)
-        if limit and amount(limit) < amount(request):
+        if (limit := limits.get(name)) and amount(limit) < amount(request):
             yield (*parent, "limits", name), f"{limit} is below the request; write {request} or more"
-        elif _is_device(name) and not (limit and amount(limit) == amount(request)):
-            yield (*parent, "requests", name), f"{request} needs an equal limit; give it under limits alone"
 
 
 def _is_device(resource: str) -> bool:
-    """An extended resource, which Kubernetes neither divides nor overcommits."""
+    """An extended resource, which Kubernetes does not divide."""
     return "/" in resource and "kubernetes.io/" not in resource
 
 

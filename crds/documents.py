@@ -37,7 +37,7 @@ class _Refused(Exception):
 
 
 class _TooLarge(Exception):
-    """The argument is the line."""
+    """The arguments are the line and what holds too much."""
 
 
 def read_documents(content: bytes, source: str) -> tuple[list[Place], list[Mistake]]:
@@ -51,7 +51,7 @@ def read_documents(content: bytes, source: str) -> tuple[list[Place], list[Mista
             if place.document is not None:
                 places.append(place)
     except _TooLarge as error:
-        message = f"holds more than {MAX_VALUES:,} values, counting what aliases repeat; split it into several files"
+        message = f"{error.args[1]} more than {MAX_VALUES:,} values; split it"
         return [], [Mistake(source, (), message, error.args[0])]
     except _Refused as error:
         reader.mistakes.append(Mistake(source, (), error.args[1], error.args[0]))
@@ -88,13 +88,14 @@ class _Reader:
         self.source = source
         self.mistakes: list[Mistake] = []
         self.anchors: dict[str, _Anchored] = {}
-        self.size = 0
+        self.size = self.aliased = 0
 
     def document(self) -> Place | None:
         while not isinstance(event := self.next(), yaml.DocumentStartEvent):
             if isinstance(event, yaml.StreamEndEvent):
                 return None
         self.anchors.clear()
+        self.size = 0
         value, spot = self.value(self.next(), ())
         self.next()  # its end: a document that a syntax error cuts short would show mistakes that it does not have
         return Place(self.source, value, spot.line)
@@ -128,13 +129,16 @@ class _Reader:
         if name not in self.anchors:
             raise _Refused(line, f"*{name} needs a complete &{name} earlier in the same document")
         value, spot, size = self.anchors[name]
+        self.aliased += size
+        if self.aliased > MAX_VALUES:
+            raise _TooLarge(line, "aliases expand this file by")
         self.grow(size, line)
         return value, spot._replace(line=line)
 
     def grow(self, size: int, line: int) -> None:
         self.size += size
         if self.size > MAX_VALUES:
-            raise _TooLarge(line)
+            raise _TooLarge(line, "this document holds")
 
     def note(self, path: FieldPath, message: str, line: int) -> None:
         if len(self.mistakes) == MAX_MISTAKES:

@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema, model_validator
 
@@ -77,6 +77,9 @@ class Model(BaseModel):
         defer_build=True,
     )
 
+    # A Pulumi program sets one that is printed without a traceback.
+    _invalid: ClassVar[type[InvalidManifest]] = InvalidManifest
+
     def __init__(self, /, **fields: Any) -> None:
         """Raises InvalidManifest."""
         try:
@@ -84,7 +87,7 @@ class Model(BaseModel):
         except ValidationError as error:
             place, name = _caller(), type(self).__name__
             faults = Complaints(type(self), error.errors(), place, in_python=True).faults()
-            raise InvalidManifest(place.mistake((name, *path), message) for path, message in faults) from None
+            raise self._invalid(place.mistake((name, *path), message) for path, message in faults) from None
 
     # Without this mark, pydantic would also call it for every nested model that it validates.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]

@@ -160,7 +160,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("- " * 100_000, "nested more than 100 levels"),
         (LAUGHS, "more than 300,000 values"),
         (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]", "more than 300,000 values"),
-        ("a: 1\na: 1\n---\n" + f"[{'a,' * 300_000}]", "team.yaml:4: holds more than 300,000 values"),
+        ("a: 1\na: 1\n---\n" + f"[{'a,' * 300_000}]", "team.yaml:4: this document holds more than 300,000 values"),
         ("a: &a [*a]", "needs a complete &a"),
         (" " * (files.MAX_FILE_BYTES + 1), "larger than 16 MiB"),
         (f"{HEAD}spec:\n  args: &a [{'1, ' * 2000}]\n  env: *a", "too many to list"),

@@ -103,8 +103,6 @@ GPU = "nvidia.com/gpu"
         ({"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}, "spec.resources.limits.cpu", "2 or more"),
         ({"resources": {"limits": {"gpu": 1}}}, "spec.resources.limits.gpu", "nvidia.com/gpu"),
         ({"resources": {"limits": {GPU: 0.5}}}, f"spec.resources.limits[{GPU}]", "a whole number"),
-        ({"resources": {"requests": {GPU: 1}}}, f"spec.resources.requests[{GPU}]", "an equal limit"),
-        ({"resources": {"requests": {GPU: 1}, "limits": {GPU: 2}}}, f"spec.resources.requests[{GPU}]", "equal limit"),
         ({"resources": {"limits": {"memory": "512m"}}}, "spec.resources.limits.memory", "is 0.512"),
         ({"resources": {"limits": {"memory": 4}}}, "spec.resources.limits.memory", "4 bytes"),
         ({"storage": {"mountPath": "~/work"}}, "spec.storage.mountPath", "a full path"),
