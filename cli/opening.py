@@ -21,7 +21,7 @@ from pulumi_jupyter.crds.names import Json
     "--print",
     "only_print",
     is_flag=True,
-    help="List owners and log-in links. Only named workspaces are started for it.",
+    help="List owners and log-in links. It starts those that are named or need a port-forward.",
 )
 @click.option("--rotate", is_flag=True, help="Replace the token first. This restarts a running workspace.")
 @click.option(

@@ -21,6 +21,7 @@ BACKING_OFF = "ImagePullBackOff"
 _SLOW_REGISTRY = re.compile(
     r"QPS exceeded|toomanyrequests|Too Many Requests|\b50[234] |timeout(?![\w/:.-])|\bEOF\b|reset by", re.I
 )
+_BUSY_NODE = re.compile("failed to sync|deadline exceeded|is reserved")
 _NO_CLASS = re.compile(r'storageclass\S* "\S+" not found|no storage class is set')
 _NODE_IS_COMING = {"TriggeredScaleUp", "Nominated"}
 
@@ -63,7 +64,8 @@ def _of_container(container: Json) -> Cause | None:
     if reason in ("ErrImagePull", "ImagePullBackOff"):
         return Cause("ErrImagePull", message, None if _SLOW_REGISTRY.search(message) else GRACE)
     if reason in ("CreateContainerConfigError", "CreateContainerError"):
-        return Cause(reason, message, GRACE)
+        # The kubelet tries again only after 10 to 15 seconds.
+        return Cause(reason, message, None if _BUSY_NODE.search(message) else 2 * GRACE)
     ended = state.get("terminated") or container.get("lastState", {}).get("terminated")
     finished_init = "terminated" in state and container["ready"]
     if ended and container["restartCount"] and "running" not in state and not finished_init:

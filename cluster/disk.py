@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from pulumi_jupyter.cluster import handover
-from pulumi_jupyter.cluster.client import Cluster, retrying
+from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.custody import ADOPT
 from pulumi_jupyter.cluster.errors import Conflict, Refused
 from pulumi_jupyter.cluster.kinds import CLAIM, STORAGE_CLASS
@@ -94,12 +94,8 @@ async def attach(survey: Survey, plan: Plan, previous: Plan | None, creator: str
     tags = labels(plan.workspace) | labels(claim)
     marks = {names.MANAGED_BY: plan.urn, names.CREATED_BY: creator} | ({names.OWNER: plan.owner} if plan.owner else {})
     new = claim | {"metadata": claim["metadata"] | {"labels": tags, "annotations": marks}}
-    look = bool(await survey.seen(CLAIM, plan.namespace, names.claim(plan.name)))
 
-    @retrying(Conflict)
-    async def attempt() -> None:
-        nonlocal look
-        live, look = await cluster.find(CLAIM.of(claim)) if look else None, True
+    async def put(live: Json | None) -> None:
         if live is None:
             await cluster.create(CLAIM, new)
             return
@@ -119,7 +115,7 @@ async def attach(survey: Survey, plan: Plan, previous: Plan | None, creator: str
         growth = {"resources": claim["spec"]["resources"]} if step.action == "grow" else {}
         await cluster.patch(CLAIM.of(claim), {"metadata": metadata, "spec": growth})
 
-    await attempt()
+    await survey.upsert(CLAIM, claim, put)
 
 
 def left_behind(claim: Json) -> str:

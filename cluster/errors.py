@@ -25,6 +25,10 @@ class Forbidden(ClusterError):
     pass
 
 
+class ProxyForbidden(Forbidden):
+    """The caller may not use the API server's proxy to a Service."""
+
+
 class NotFound(ClusterError):
     pass
 

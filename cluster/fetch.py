@@ -13,7 +13,7 @@ import httpx
 from anyio.streams.tls import TLSStream
 
 from pulumi_jupyter.cluster.client import Cluster
-from pulumi_jupyter.cluster.errors import Forbidden, NoAnswer, Transient
+from pulumi_jupyter.cluster.errors import Forbidden, NoAnswer, ProxyForbidden, Transient
 from pulumi_jupyter.cluster.kinds import SERVICE
 from pulumi_jupyter.cluster.objects import service_behind
 from pulumi_jupyter.cluster.tunnel import DEADLINE_SECONDS, Tunnel, deadline, limited
@@ -61,7 +61,9 @@ async def _through_proxy(cluster: Cluster, proxy: str, url: str, headers: Header
         raise NoAnswer(str(error)) from None
     if may_be_own and isinstance(own := answer.json(), dict) and own.get("kind") == "Status":
         failure = await cluster.failure(answer.status, answer.body, sent)
-        raise failure if isinstance(failure, Forbidden) else NoAnswer(f"the API server's proxy: {own.get('message')}")
+        if isinstance(failure, Forbidden):
+            raise ProxyForbidden(str(failure))
+        raise NoAnswer(f"the API server's proxy: {own.get('message')}")
     return answer
 
 

@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import AsyncIterator, Iterable
 from datetime import timedelta
 
 from pulumi_jupyter.cluster import guards, power, probe, rollout, status
 from pulumi_jupyter.cluster.client import Cluster
-from pulumi_jupyter.cluster.errors import Forbidden, StartFailed, Superseded
+from pulumi_jupyter.cluster.errors import ProxyForbidden, StartFailed, Superseded
 from pulumi_jupyter.cluster.kinds import WORKSPACE
-from pulumi_jupyter.cluster.objects import access, now, should_run
+from pulumi_jupyter.cluster.objects import access, now, should_run, title
 from pulumi_jupyter.cluster.rollout import Progress
 from pulumi_jupyter.cluster.status import Phase, State
+from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
 
 _PROMPT_STOP_SECONDS = 3
@@ -27,24 +29,18 @@ class Gate:
         self.workspace = workspace
 
     async def wait(self, *, may_send_token: bool = True) -> Json:
-        try:
+        async with self._degrading():
             deployment, pod = await rollout.ready_pod(self._cluster, self.workspace, self._progress)
             paused = bool(deployment["spec"].get("paused"))
             if not status.state_of(self.workspace).passed:
                 await self._check(pod, paused, may_send_token)
-        except StartFailed as failure:
-            await self._degrade(failure)
-            raise
         await self._write(status.running(restart_pending=paused))
         return self.workspace
 
     async def guard(self, pod: Json) -> None:
         """Only the check that cannot be left for later."""
-        try:
+        async with self._degrading():
             await guards.check_login(self._cluster, self.workspace, pod)
-        except StartFailed as failure:
-            await self._degrade(failure)
-            raise
 
     async def _check(self, pod: Json, paused: bool, may_send_token: bool) -> None:
         cluster, workspace = self._cluster, self.workspace
@@ -61,6 +57,8 @@ class Gate:
             raise bad_home
         if settings := access(workspace).get("probe"):
             await self._probe(settings)
+            if wants_token is None:
+                wants_token = await guards.check_login(cluster, workspace, pod)  # now the route leads there
             if wants_token and may_send_token:
                 await guards.check_websockets(cluster, workspace, pod)
 
@@ -75,15 +73,20 @@ class Gate:
         failures = status.state_of(self.workspace).failures or 0
         await probe.run(self._cluster, settings, delay=delay, failures=failures, on_failure=on_failure)
 
-    async def _degrade(self, failure: StartFailed) -> None:
-        if failure.reason == status.OPEN_SERVER:
-            await power.stop(self._cluster, self.workspace, failure.reason, str(failure))
-            failure.add_note("It has been stopped.")
-            return
-        gave_up = failure.reason == status.GAVE_UP
-        failures = access(self.workspace)["probe"]["failureThreshold"] if gave_up else None
-        with contextlib.suppress(Superseded):
-            await self._write(State(Phase.DEGRADED, failure.reason, str(failure), failures=failures))
+    @contextlib.asynccontextmanager
+    async def _degrading(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except StartFailed as failure:
+            if failure.reason == status.OPEN_SERVER:
+                await power.stop(self._cluster, self.workspace, failure.reason, str(failure))
+                failure.add_note("It has been stopped.")
+                raise
+            gave_up = failure.reason == status.GAVE_UP
+            failures = access(self.workspace)["probe"]["failureThreshold"] if gave_up else None
+            with contextlib.suppress(Superseded):
+                await self._write(State(Phase.DEGRADED, failure.reason, str(failure), failures=failures))
+            raise
 
     async def _write(self, state: State) -> None:
         self.workspace = await _write_while_running(self._cluster, self.workspace, state)
@@ -114,7 +117,7 @@ async def start(cluster: Cluster, workspace: Json, progress: Progress) -> Json:
         workspace = await reset(cluster, workspace)
     gate = Gate(cluster, workspace, progress)
     # Whoever may start a workspace but not enter it cannot probe its Service. The next sweep does.
-    with contextlib.suppress(Forbidden):
+    with contextlib.suppress(ProxyForbidden):
         await gate.wait()
     return gate.workspace
 
@@ -122,16 +125,30 @@ async def start(cluster: Cluster, workspace: Json, progress: Progress) -> Json:
 async def after_deploy(cluster: Cluster, workspace: Json, progress: Progress, since: float | None) -> Json:
     """Wait for a workspace whose objects Pulumi has just written. A stopped one passes."""
     workspace = await power.settle(cluster, workspace)
-    if not should_run(workspace):
-        reason, message = status.stop_reason(workspace)
-        if reason == status.OPEN_SERVER:
-            raise StartFailed(reason, f"{message} It stays stopped.")
-        return await power.until_stopped(cluster, workspace, _PROMPT_STOP_SECONDS)
-    with contextlib.suppress(Superseded):
-        gate = Gate(cluster, await reset(cluster, workspace), progress, since)
-        workspace = await gate.wait()
-        if status.state_of(workspace).reason == status.RESTART_PENDING and await power.unpause_if_current(
-            cluster, workspace
-        ):
+    if should_run(workspace):
+        with contextlib.suppress(Superseded):
             workspace = await Gate(cluster, await reset(cluster, workspace), progress, since).wait()
-    return workspace
+            is_pending = status.state_of(workspace).reason == status.RESTART_PENDING
+            if is_pending and await power.unpause_if_current(cluster, workspace):
+                workspace = await Gate(cluster, await reset(cluster, workspace), progress, since).wait()
+            return workspace
+        workspace = await cluster.get(WORKSPACE.of(workspace))
+    reason, message = status.stop_reason(workspace)
+    if reason == status.OPEN_SERVER:
+        raise StartFailed(reason, f"{message} It stays stopped.")
+    return await power.until_stopped(cluster, workspace, _PROMPT_STOP_SECONDS)
+
+
+async def stop_open_servers(cluster: Cluster, workspaces: Iterable[Json]) -> list[str]:
+    """Wait for the pods of workspaces that nobody will probe. Names those that had no log-in."""
+
+    async def is_open(workspace: Json) -> bool:
+        try:
+            _, pod = await rollout.ready_pod(cluster, workspace, lambda _: None)
+            await Gate(cluster, workspace, lambda _: None).guard(pod)
+        except JupyterError as error:
+            return isinstance(error, StartFailed) and error.reason == status.OPEN_SERVER
+        return False
+
+    checks = {title(each): asyncio.create_task(is_open(each)) for each in workspaces}
+    return [name for name, check in checks.items() if await check]

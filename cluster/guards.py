@@ -8,7 +8,16 @@ from pulumi_jupyter.cluster import fetch, status, tokens, tunnel
 from pulumi_jupyter.cluster.activity import base_path, is_jupyter_status, under
 from pulumi_jupyter.cluster.client import Cluster
 from pulumi_jupyter.cluster.errors import ClusterError, Forbidden, NoAnswer, StartFailed
-from pulumi_jupyter.cluster.objects import access, annotations, compact, container, service_behind, variable
+from pulumi_jupyter.cluster.objects import (
+    access,
+    annotations,
+    compact,
+    condition,
+    container,
+    holds,
+    service_behind,
+    variable,
+)
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
 
@@ -24,9 +33,9 @@ _UPGRADE = [
 _homes: dict[str, asyncio.Task[bytes]] = {}
 
 
-async def check_login(cluster: Cluster, workspace: Json, pod: Json) -> bool:
-    """Fails if Jupyter serves strangers behind a route. Tells whether it asked for a token."""
-    route = access(workspace)
+async def check_login(cluster: Cluster, workspace: Json, pod: Json) -> bool | None:
+    """Fails if Jupyter serves strangers behind a route. Tells whether it asked for a token, or None if it is unsure."""
+    route, unsure = access(workspace), False
     if route.get("login") != "token":
         return False
     try:
@@ -34,7 +43,7 @@ async def check_login(cluster: Cluster, workspace: Json, pod: Json) -> bool:
             answer = await server.get(under(base_path(workspace, pod), "api/status"))
     except (Forbidden, NoAnswer):
         # Whoever may start a workspace but not enter it, or finds no plain HTTP there, looks from outside.
-        answer = fetch.Answer(0)
+        answer, unsure = fetch.Answer(0), True
         with contextlib.suppress(NoAnswer):
             answer = await fetch.get(cluster, _beside(route["url"], "api/status")) if "url" in route else answer
     if answer.status == 200 and is_jupyter_status(answer.json()):
@@ -44,7 +53,13 @@ async def check_login(cluster: Cluster, workspace: Json, pod: Json) -> bool:
             f'{names.TOKEN_VARIABLE}, or if a proxy logs people in, pass login="elsewhere" to ingress() '
             f"(in YAML, annotate the strategy with {names.LOGIN}: elsewhere).",
         )
-    return answer.status == 403
+    return answer.status == 403 or (None if unsure else False)
+
+
+def is_new_since_login_check(workspace: Json, pod: Json) -> bool:
+    """As after an `up` that was cut short, or an eviction that pulled a newer image under the same tag."""
+    checked = condition(workspace, "Available")["lastTransitionTime"] if holds(workspace, "Available") else ""
+    return access(workspace).get("login") == "token" and bool(pod["metadata"]["creationTimestamp"] > checked)
 
 
 def _beside(url: str, path: str) -> str:

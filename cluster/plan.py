@@ -24,6 +24,7 @@ class Plan:
     access: list[list[str]] = field(default_factory=list)
     url: str = ""
     base_path: str = ""
+    login: str = ""
     # Claims other than the home disk that the pod mounts.
     mounts: list[str] = field(default_factory=list)
     # The Services that the probe and the idle check reach through the API server.
@@ -60,7 +61,7 @@ class Plan:
     def shuts_out(self, previous: "Plan") -> bool:
         """Whether someone who may know the token is no longer welcome."""
         narrowed = (previous.spec["accessType"], self.spec["accessType"]) == ("Public", "OwnerOnly")
-        return narrowed or previous.owner not in ("", self.owner)
+        return narrowed or previous.owner != self.owner
 
 
 def stack_of(urn: str) -> str:

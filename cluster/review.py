@@ -2,12 +2,7 @@
 
 import asyncio
 
-from pulumi_jupyter.cluster import (
-    accounts,
-    busy,
-    custody,
-    disk,
-)
+from pulumi_jupyter.cluster import accounts, busy, custody, disk, tokens
 from pulumi_jupyter.cluster.kinds import CLAIM, WORKSPACE
 from pulumi_jupyter.cluster.objects import annotations, should_run
 from pulumi_jupyter.cluster.plan import Change
@@ -36,6 +31,9 @@ async def review(survey: Survey, change: Change) -> list[str]:
         notes += (await disk.decide(survey.cluster, plan, previous, claim)).notes
     elif claim and previous and previous.claim:
         notes.append(disk.left_behind(claim))
+    own_source = not tokens.is_in_own_secret(plan.workspace)
+    if change.shuts_out and previous and (plan.token == previous.token if plan.token else own_source):
+        notes.append(f"its spec sets {names.TOKEN_VARIABLE}, so change that too: those who are shut out may know it")
     adopted = live is not None and names.MANAGED_BY not in annotations(live)
     if live and should_run(live) and should_run(plan.workspace) and ((previous and change.new_pod) or adopted):
         if adopted or not await busy.is_spared(survey.cluster, change, live):

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, TypeVar
 
 from pulumi_jupyter.cluster import handover, kinds, platform
-from pulumi_jupyter.cluster.client import Cluster
-from pulumi_jupyter.cluster.errors import Forbidden, NotFound, Refused
+from pulumi_jupyter.cluster.client import Cluster, retrying
+from pulumi_jupyter.cluster.errors import Conflict, Forbidden, NotFound, Refused
 from pulumi_jupyter.cluster.inventory import NO_PLATFORM
 from pulumi_jupyter.cluster.kinds import Kind
-from pulumi_jupyter.cluster.objects import access
+from pulumi_jupyter.cluster.objects import access, place
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.render.rights import Rights
 
@@ -26,6 +26,8 @@ class Survey:
         self.claimed: dict[Hashable, str] = {}
         # Workspace objects that this run has deleted, by URN: a replacement carries on where they left off.
         self.deleted: dict[str, Json] = {}
+        # Started workspaces whose probe has not begun, by `namespace/name`. After a failure, Pulumi begins no more.
+        self.unprobed: dict[str, Json] = {}
         self._facts: dict[Hashable, asyncio.Future[Any]] = {}
 
     def _once(self, key: Hashable, ask: Callable[[], Awaitable[T]]) -> Awaitable[T]:
@@ -99,3 +101,15 @@ class Survey:
     async def fresh(self, kind: Kind, namespace: str, name: str) -> Json | None:
         """The whole object as it is now, unless it was not there when the run began."""
         return await self.cluster.find(kind.path(namespace, name)) if await self.seen(kind, namespace, name) else None
+
+    async def upsert(self, kind: Kind, obj: Json, write: Callable[[Json | None], Awaitable[T]]) -> T:
+        """Give `write` the live object, or None, and again after each conflict. A new object costs no read."""
+        look = bool(await self.seen(kind, *place(obj)))
+
+        @retrying(Conflict)
+        async def attempt() -> T:
+            nonlocal look
+            live, look = await self.cluster.find(kind.of(obj)) if look else None, True
+            return await write(live)
+
+        return await attempt()

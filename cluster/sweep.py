@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from pulumi_jupyter.cluster import idle, inventory, power, rollout, status, tunnel
+from pulumi_jupyter.cluster import guards, idle, inventory, power, rollout, status, tunnel
 from pulumi_jupyter.cluster.client import MANAGER, Cluster
 from pulumi_jupyter.cluster.errors import ClusterError, Conflict, NoAnswer, NotFound, StartFailed, Superseded
 from pulumi_jupyter.cluster.gate import Gate
@@ -56,9 +56,8 @@ class _Sweep:
         except (Conflict, Superseded):
             return Row.of(workspace, Action.KEPT, "it changed during the sweep")
         except NotFound:
-            if await self._cluster.find(WORKSPACE.of(workspace)) is None:
-                return None
-            return Row.of(workspace, Action.KEPT, "its pod went away during the sweep")
+            is_there = await self._cluster.find(WORKSPACE.of(workspace))
+            return Row.of(workspace, Action.KEPT, "its pod went away during the sweep") if is_there else None
         except Exception as error:  # one odd object must not keep the others running
             return Row.of(workspace, Action.UNKNOWN, str(error) if isinstance(error, JupyterError) else repr(error))
 
@@ -99,13 +98,11 @@ class _Sweep:
             async with self._turns.take():
                 verdict, failure = await idle.judge(self._cluster, workspace, deployment, pods), None
         except (NoAnswer, ClusterError) as error:
-            asked, latest = (
-                rollout.ready_among(pods),
-                rollout.ready_among(await power.pods_of(self._cluster, workspace)),
-            )
+            asked = rollout.ready_among(pods)
+            latest = rollout.ready_among(await power.pods_of(self._cluster, workspace))
             if asked and (not latest or place(latest) != place(asked)):
                 # Another sweep or an `up` took it, or it is unready, which the next sweep can judge.
-                return Row.of(workspace, Action.KEPT, "its pod went away during the sweep")
+                raise NotFound from error
             verdict, failure = idle.Verdict(str(error)), error
         if verdict.stops_at and verdict.stops_at < now():
             if not self._dry_run:
@@ -139,6 +136,10 @@ class _Sweep:
         elif not pod or not rollout.is_current(deployment):
             await self._write(workspace, State(Phase.STARTING, passed=state.passed))
         elif state.passed:
+            if guards.is_new_since_login_check(workspace, pod):
+                await gate.guard(pod)
+                # This moves the time since when it is Available, so that the next sweep need not ask again.
+                workspace = await status.write(self._cluster, workspace, State(Phase.STARTING, passed=True))
             await self._write(workspace, status.running(restart_pending=bool(deployment["spec"].get("paused"))))
         elif not state.next_try or state.next_try + timedelta(seconds=30) < now():
             # Nobody else is probing. The failures are counted on, from sweep to sweep.

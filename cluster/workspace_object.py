@@ -1,11 +1,10 @@
 """Writing the Workspace object, which others write too."""
 
 from pulumi_jupyter.cluster import custody, handover, power, status
-from pulumi_jupyter.cluster.client import retrying
-from pulumi_jupyter.cluster.errors import Conflict, NotFound, Refused
+from pulumi_jupyter.cluster.errors import NotFound, Refused
 from pulumi_jupyter.cluster.inventory import NO_PLATFORM
 from pulumi_jupyter.cluster.kinds import CLAIM, WORKSPACE
-from pulumi_jupyter.cluster.objects import annotations, digest, labels, owner, place, should_run
+from pulumi_jupyter.cluster.objects import access, annotations, compact, digest, labels, owner, place, should_run
 from pulumi_jupyter.cluster.plan import Change, stack_of
 from pulumi_jupyter.cluster.survey import Survey
 from pulumi_jupyter.crds import names
@@ -31,6 +30,9 @@ def _merged(change: Change, live: Json | None, deployment: Json | None, creator:
         names.MANIFEST_STATUS: wish,
         names.REVISION: change.revision,
     }
+    if plan.login == "token":
+        # The probe writes the rest, but a sweep must know this much even if the probe never runs.
+        marks[names.ACCESS] = compact(access(old) | {"login": plan.login})
     marks[names.CREATED_BY] = plan.owner or owner(old) or creator
     tags |= labels(plan.workspace) | {names.STACK: digest(stack_of(plan.urn))}
     metadata = {"labels": tags, "annotations": marks, "finalizers": handover.other_finalizers(old)}
@@ -44,7 +46,6 @@ async def write(survey: Survey, change: Change, deployment: Json | None) -> tupl
     # A Workspace object that is made again beside its Deployment keeps its creator.
     claim = await survey.seen(CLAIM, plan.namespace, names.claim(plan.name)) if deployment or plan.adopt else None
     creator = (claim and owner(claim)) or (await survey.caller())["username"]
-    look = bool(await survey.seen(WORKSPACE, plan.namespace, plan.name))
     replaced = survey.deleted.get(plan.urn)
     if replaced:
         same_place = place(replaced) == place(plan.workspace)
@@ -52,10 +53,7 @@ async def write(survey: Survey, change: Change, deployment: Json | None) -> tupl
             {"metadata": {"annotations": annotations(replaced)}, "spec": replaced["spec"]} if same_place else None
         )
 
-    @retrying(Conflict)
-    async def attempt() -> tuple[Json, bool]:
-        nonlocal look
-        live, look = await cluster.find(WORKSPACE.of(plan.workspace)) if look else None, True
+    async def put(live: Json | None) -> tuple[Json, bool]:
         if live:
             custody.vet_workspace(plan, change.previous, live)
             return await cluster.replace(WORKSPACE, _merged(change, live, deployment, creator)), False
@@ -64,4 +62,4 @@ async def write(survey: Survey, change: Change, deployment: Json | None) -> tupl
         except NotFound as error:
             raise Refused(f"{error}. Create it first." if "namespaces" in str(error) else NO_PLATFORM) from None
 
-    return await attempt()
+    return await survey.upsert(WORKSPACE, plan.workspace, put)

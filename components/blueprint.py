@@ -69,6 +69,7 @@ class Blueprint:
             "access": [[each["apiVersion"], each["kind"], each["metadata"]["name"]] for each in rendered.access],
             "url": rendered.url if rendered.login and not rendered.reads else "",
             "base_path": rendered.base_path,
+            "login": rendered.login,
             "mounts": [
                 each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each
             ],

@@ -9,6 +9,7 @@ from pulumi_jupyter.cluster.kinds import WORKSPACE
 from pulumi_jupyter.cluster.objects import annotations
 from pulumi_jupyter.cluster.survey import Survey
 from pulumi_jupyter.crds import names
+from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.dynamic_providers import session
 
@@ -40,7 +41,7 @@ class AccessProbeProvider(ResourceProvider):
     def _wait(self, props: Json) -> None:
         place = props["place"]
 
-        async def work(survey: Survey) -> None:
+        async def probe(survey: Survey) -> None:
             route = {"metadata": {"annotations": {names.ACCESS: props["access"]}}}
             workspace = await survey.cluster.patch(WORKSPACE.path(*place.split("/")), route)
             urn = annotations(workspace)[names.MANAGED_BY]
@@ -51,6 +52,16 @@ class AccessProbeProvider(ResourceProvider):
                     'its pod change waits for its next stop, to spare a busy kernel. restart="always" overrides that.'
                 )
                 session.say(urn, f"{place}: {pending}", warning=True)
+
+        async def work(survey: Survey) -> None:
+            survey.unprobed.pop(place, None)
+            try:
+                await probe(survey)
+            except JupyterError as error:
+                others, survey.unprobed = survey.unprobed, {}
+                if stopped := await gate.stop_open_servers(survey.cluster, others.values()):
+                    error.add_note(f"These answer without a token too, and have been stopped: {', '.join(stopped)}.")
+                raise
 
         session.run(place, props, work)
 

@@ -103,7 +103,10 @@ class RecordProvider(ResourceProvider):
 
     def _write(self, olds: Json, news: Json) -> Json:
         async def work(survey: Survey) -> Json:
-            workspace, start_after = await record.write(survey, _change(olds, news))
+            change = _change(olds, news)
+            workspace, start_after = await record.write(survey, change)
+            if change.new_epoch and change.plan.login == "token" and should_run(workspace):
+                survey.unprobed[news["place"]] = workspace
             if start_after:
                 # The probe would do it too, but only a few of those run at a time.
                 session.in_background(power.settle_after_update(survey.cluster, workspace, start_after))

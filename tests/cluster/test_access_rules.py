@@ -15,7 +15,6 @@ from tests.cluster.harness import (
     identity,
     idle_after_a_minute,
     kubectl,
-    shell,
     workspace,
 )
 
@@ -55,6 +54,7 @@ def stack(new_module_stack, people):
     made = new_module_stack()
     made.create_namespace()
     grant(made, "dee", "jupyter-workspace-deployer")
+    eventually(lambda: made.get("serviceaccount", "default"))
     made.kubectl("run", "unrelated", f"--image={TINY}")
     made.env |= people["dee"]
     made.up(*MANIFESTS)
@@ -65,7 +65,7 @@ def test_people_use_their_own_and_public_workspaces(stack, people):
     ana, mine = {"env": people["ana"]}, ["ana", f"{LONG}a", "public"]
     rows = stack.jws_json("ls", **ana)
     assert (rows["ana-ml"]["owner"], rows["public"]["owner"], rows["ana"]["state"]) == ("ben", "dee", "Running")
-    assert rows["ana"]["idleSeconds"] is not None
+    assert stack.idle_seconds("ana", **ana) >= 0
     assert rows["ana-ml"]["idleSeconds"] is None
 
     stack.jws("hold", *mine, "steer", "8h", **ana)
@@ -197,19 +197,12 @@ def test_a_busy_kernel_does_not_keep_those_in_who_are_shut_out(new_stack):
     assert stack.sh("lab", "echo $JUPYTER_TOKEN") == stack.token("lab") != known
 
 
-def test_the_sweep_closes_a_server_without_a_token_that_came_up_late(new_stack):
+def test_declaring_an_owner_shuts_the_creator_out(new_stack):
     stack = new_stack()
-    late = [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "late", "key": "key"}}}]
-    status = (
-        """W=/tmp/w/$JUPYTER_BASE_URL/api; mkdir -p $W; echo '{"kernels": 0}' >$W/status; httpd -f -p 8888 -h /tmp/w"""
-    )
-    stack.up(
-        workspace("lab", env=late, containerConfig=shell(status), annotations={"pulumi-jupyter/start-timeout": "1s"}),
-        ok=False,
-    )
-    stack.kubectl("create", "secret", "generic", "late", "--from-literal=key=1")
-    stack.kubectl("rollout", "status", "deployment/workspace-lab", "--timeout=60s")
-    assert "answers without a token" in stack.jws_json("reconcile")["lab"]["why"]
-    stack.patch("workspace", "lab", {"spec": {"desiredStatus": "Running"}})
-    stack.jws("reconcile")
-    assert stack.replicas("lab") == 0
+    given = {"ownershipType": "OwnerOnly", "env": [{"name": "JUPYTER_TOKEN", "value": "chosen"}]}
+    stack.up(workspace("lab", ownershipType="OwnerOnly"), workspace("given", **given))
+    known, ben = stack.token("lab"), {OWNER: "ben"}
+    printed = stack.up(workspace("lab", annotations=ben), workspace("given", annotations=ben, **given))
+    assert stack.sh("lab", "echo $JUPYTER_TOKEN") == stack.token("lab") != known
+    assert "given: its spec sets JUPYTER_TOKEN, so change that too" in printed
+    assert "lab: its spec sets" not in printed

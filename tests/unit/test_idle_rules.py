@@ -139,6 +139,15 @@ def test_only_a_slow_registry_is_waited_for(message, waits):
     assert (cause.patience is None) == waits
 
 
+@pytest.mark.parametrize(
+    ("message", "waits"),
+    [('secret "late" not found', False), ("failed to sync secret cache: timed out waiting for the condition", True)],
+)
+def test_a_busy_node_is_waited_for(message, waits):
+    cause = causes._of_container({"state": {"waiting": {"reason": "CreateContainerConfigError", "message": message}}})
+    assert (cause.patience is None) == waits
+
+
 def test_a_servers_words_stay_text_in_reports(tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
     report = Report([Row("ml", "ana", "", Action.UNKNOWN, "a|b\n::error::<img>\x1b[2J")], dry_run=False)
