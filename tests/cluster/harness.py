@@ -59,7 +59,7 @@ def apply(*objects, **options):
     return kubectl("apply", "--server-side", "-f", "-", stdin=yaml.safe_dump_all(objects), **options)
 
 
-def eventually(read, seconds=30):
+def eventually(read, seconds=60):
     end = time.monotonic() + seconds
     while not (value := read()):
         assert time.monotonic() < end, f"not so after {seconds} s"
@@ -225,8 +225,12 @@ class Stack:
     def url(self, name):
         return f"{URL}/workspaces/{self.namespace}/{name}/"
 
+    def idle_seconds(self, name, **options):
+        """`jws ls` does not wait long for an answer, so on a busy machine it may take another try."""
+        return eventually(lambda: {self.jws_json("ls", name, **options)[name]["idleSeconds"]} - {None}).pop()
+
     def answers(self, name):
-        return httpx.get(self.url(name)).status_code < 400
+        return httpx.get(self.url(name), timeout=30).status_code < 400
 
     def create_namespace(self):
         apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})

@@ -12,6 +12,7 @@ from pulumi_jupyter.crds.documents import read_documents
 from pulumi_jupyter.crds.quantity import amount, canonical
 from pulumi_jupyter.crds.schemas import crd
 from pulumi_jupyter.render.fleet import prepare
+from tests.cluster.harness import eventually
 from tests.unit.manifests import EVERY_FIELD
 
 DRY_RUN = ("create", "--dry-run=server", "--validate=strict", "-o", "json", "-f", "-")
@@ -33,7 +34,8 @@ def group():
     copy["metadata"]["name"] = name = f"copies.{group}"
     assert kubectl("create", "--validate=strict", "-f", "-", given=copy).stderr == ""
     try:
-        kubectl("wait", "--for=condition=Established", "--timeout=60s", f"crd/{name}")
+        # `kubectl wait` fails on a CRD that has no conditions yet.
+        eventually(lambda: kubectl("get", name, check=False).returncode == 0, 60)
         yield group
     finally:
         kubectl("delete", "crd", name, "--wait=false")

@@ -48,6 +48,7 @@ def test_a_rename_leaves_the_disk_for_its_owner_alone(stack):
     stack.sh("ana", "echo kept > ~/notes.txt")
     assert "disk workspace-ana-pvc (20Gi) is left behind" in stack.preview(workspace("ana-ml"))
     stack.up()
+    eventually(lambda: not stack.pods("ana"))
     disks = stack.jws_json("disks")
     assert (disks["workspace-ana-pvc"]["owner"], disks["workspace-ana-pvc"]["size"]) == ("ana", "20Gi")
     assert disks["workspace-ana-pvc"]["unattachedSince"]

@@ -139,12 +139,12 @@ def requests_to(stack, name):
 def test_sweeping_does_not_reset_the_idle_clock(racing, stack):
     def last_activity():
         headers = {"Authorization": f"token {stack.token('untouched')}"}
-        return httpx.get(f"{stack.url('untouched')}api/status", headers=headers).json()["last_activity"]
+        return httpx.get(f"{stack.url('untouched')}api/status", headers=headers, timeout=30).json()["last_activity"]
 
     before = last_activity()
     rows = stack.jws_json("reconcile", "--dry-run", ok=False)
     assert rows["untouched"]["idleSeconds"] >= 0
-    assert stack.jws_json("ls", "untouched")["untouched"]["idleSeconds"] >= rows["untouched"]["idleSeconds"]
+    assert stack.idle_seconds("untouched") >= rows["untouched"]["idleSeconds"]
     assert last_activity() == before
 
 
@@ -186,9 +186,8 @@ def test_the_reconcile_stack_stops_the_idle_and_reports_the_unknown(stack, recon
     assert stopped(stack) == group(stack, "idle")
     assert "| working | kept | 0s |" in summary.read_text()
 
-    assert "Stopped: idle for 1m" in stack.kubectl(
-        "get", "events", "--field-selector=reason=IdleShutdown,involvedObject.name=untouched"
-    ).replace("idle for 2m", "idle for 1m")
+    events = stack.kubectl("get", "events", "--field-selector=reason=IdleShutdown,involvedObject.name=untouched")
+    assert re.search(r"Stopped: idle for \d+m.*, with a timeout of 1m", events)
     available = stack.get("workspace", "untouched")["status"]["conditions"][0]
     assert (available["type"], available["status"], available["reason"]) == ("Available", "False", "IdleShutdown")
     assert "has not been ready" in stack.jws_json("ls")["unready"]["why"]
@@ -205,11 +204,13 @@ def test_up_leaves_it_stopped_and_start_brings_the_new_image(stack, reconciler):
     assert "jws start" in printed
     assert stack.replicas("untouched") == 0
 
-    assert stack.url("untouched") in stack.jws("start", "untouched", "nested")
+    assert stack.url("untouched") in stack.jws("start", "untouched")
     assert stack.sh("untouched", "echo $IMAGE_TAG; cat ~/notes.txt").split() == ["2", "kept"]
+    stack.jws("start", "nested")
     reconciler.up()
     assert not {"untouched", "nested"} & stopped(stack), "an old timestamp does not stop a new pod"
 
+    stack.jws("hold", "untouched", "nested", "1h")
     stack.jws("hold", "held", "0")
     assert "1 stopped" in reconciler.up(), "every up sweeps"
     assert "held" in stopped(stack)
@@ -275,12 +276,13 @@ def test_sweeps_that_race_or_are_killed_end_consistent(racing):
         "workspaces",
         "-n",
         racing.namespace,
-        "--watch-only",
+        "--watch",
+        "--request-timeout=90s",
         "-o",
-        "jsonpath={.spec.desiredStatus}{'\\n'}",
+        "jsonpath={.metadata.name} {.spec.desiredStatus}{'\\n'}",
     ]
     with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as changes, sweep_in_background(racing) as doomed:
-        next(line for line in changes.stdout if line == "Stopped\n")
+        assert any(re.match("w[567] Stopped", line) for line in changes.stdout)
         doomed.send_signal(signal.SIGKILL)
         changes.kill()
     racing.jws("reconcile")

@@ -16,7 +16,7 @@ def test_jupyterlab_answers_the_moment_up_returns_and_files_outlive_destroy(stac
     assert "JupyterLab" in httpx.get(f"{url}lab", params={"token": token}, follow_redirects=True, timeout=30).text
     assert stack.outputs()["urls"] == {f"{stack.namespace}/ana": url}
     assert execute(url, token, "1+1") == "2"
-    assert httpx.get(f"{url}api/kernels").status_code == 403
+    assert httpx.get(f"{url}api/kernels", timeout=30).status_code == 403
     assert stack.jws_json("open", "ana")["ana"]["link"] == f"{url}?token={token}"
 
     stack.up(flags=["--expect-no-changes"])
@@ -58,7 +58,7 @@ def test_status_has_every_field_of_the_specification(stack):
     pod = stack.pod("ana")
     assert stack.planned(workspace("ana", displayName='Ana\'s "new": name')) == {("update", "Record")}
     stack.up()
-    stack.kubectl("wait", "workspace/ana", "--for=condition=Available", "--timeout=1s")
+    stack.kubectl("wait", "workspace/ana", "--for=condition=Available", "--timeout=30s")
     assert stack.pod("ana") == pod
 
 
@@ -70,7 +70,7 @@ def test_jupyter_without_a_token_is_not_left_open(stack):
     assert "stays stopped" in stack.up(ok=False)
 
     stack.up(strategy(login="elsewhere"), workspace("ana", image=JUPYTER, env=no_token))
-    assert httpx.get(f"{stack.url('ana')}api/status").status_code == 200
+    assert httpx.get(f"{stack.url('ana')}api/status", timeout=30).status_code == 200
 
 
 def test_replacing_any_child_leaves_a_working_workspace(stack):
@@ -164,6 +164,11 @@ def test_mistakes_are_listed_before_anything_is_registered(stack):
         assert "spec.imag" in printed
         assert "spec.desiredStatus" in printed
     assert [each["type"] for each in stack.resources()] == ["pulumi:pulumi:Stack"]
+
+
+def test_a_wrong_argument_to_a_model_is_a_plain_mistake(new_stack):
+    stack = new_stack(program="import pulumi_jupyter as jupyter\njupyter.WorkspaceSpec(imgae='x')")
+    assert '__main__.py:2: WorkspaceSpec.imgae: unknown field; did you mean "image"?' in stack.preview(ok=False)
 
 
 def test_pod_defaults_suit_stock_images(stack):

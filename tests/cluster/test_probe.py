@@ -6,6 +6,7 @@ import time
 from datetime import datetime
 
 import httpx
+import pytest
 
 from tests.cluster.harness import SERVE_TAG, apply, eventually, fake_server, shell, strategy, workspace
 
@@ -43,12 +44,13 @@ def test_up_waits_for_a_route_that_fails_for_a_while(stack):
 
 def test_the_probe_gives_up_and_runs_again_only_when_it_should(stack):
     ana = workspace("ana", **fake_server())
+    stack.up(probing("200"), ana)  # so that the Service has its endpoint
     printed = stack.up(probing("418", failureThreshold=3, periodSeconds=2), ana, ok=False)
     assert "svc.cluster.local:8888/418 did not answer in 3 tries. The last answer: HTTP 418" in printed
     assert stack.conditions("ana") == {"Degraded": "AccessProbeThresholdExceeded"}
     assert stack.get("workspace", "ana")["status"]["accessStartupProbeFailures"] == 3
     moments = tries(stack, "ana", "/418")
-    assert len(moments) in (2, 3), "the first try may come before the Service has its endpoint"
+    assert len(moments) == 3
     assert moments[-1] - moments[-2] >= 2
 
     stack.jws("reconcile")
@@ -98,6 +100,7 @@ def seconds_to_fail(stack, name):
     return (datetime.fromisoformat(times[0]) - datetime.fromisoformat(times[1])).total_seconds()
 
 
+@pytest.mark.alone
 def test_hopeless_starts_fail_early_with_the_cause_and_recover(stack):
     stack.create_namespace()
     stack.kubectl("create", "quota", "gpus", "--hard=requests.nvidia.com/gpu=0")

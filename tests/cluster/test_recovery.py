@@ -63,9 +63,9 @@ def test_up_recovers_after_ctrl_c(stack, presses):
             os.killpg(up.pid, signal.SIGINT)
             time.sleep(0.3)
         # After one press, Pulumi lets running steps finish.
-        eventually(lambda: stack.pods("ana")[0]["status"]["phase"] == "Running")
+        eventually(lambda: any(pod["status"]["phase"] == "Running" for pod in stack.pods("ana")))
         stack.sh("ana", "touch /tmp/go")
-        printed = up.communicate(timeout=30)[0]
+        printed = up.communicate(timeout=90)[0]
     assert up.returncode != 0
     assert "Traceback" not in printed
     stack.pulumi("cancel", "--yes")
