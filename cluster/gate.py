@@ -44,22 +44,24 @@ class Gate:
 
     async def _check(self, pod: Json, paused: bool, may_send_token: bool) -> None:
         cluster, workspace = self._cluster, self.workspace
-        wants_token, bad_home = await asyncio.gather(
+        for_strangers, bad_home = await asyncio.gather(
             guards.check_login(cluster, workspace, pod),
             guards.check_home(cluster, workspace, pod),
             return_exceptions=True,
         )
-        if isinstance(wants_token, BaseException):
-            raise wants_token
+        if isinstance(for_strangers, BaseException):
+            raise for_strangers
         if paused:
             return  # the rest is about the pod that is yet to come
         if bad_home:
             raise bad_home
         if settings := access(workspace).get("probe"):
+            if for_strangers:
+                await guards.let_route_catch_up(cluster, workspace, pod, for_strangers)
             await self._probe(settings)
-            if wants_token is None:
-                wants_token = await guards.check_login(cluster, workspace, pod)  # now the route leads there
-            if wants_token and may_send_token:
+            # If the pod could not be asked, the route leads there now.
+            for_strangers = for_strangers or await guards.check_login(cluster, workspace, pod)
+            if for_strangers == 403 and may_send_token:
                 await guards.check_websockets(cluster, workspace, pod)
 
     async def _probe(self, settings: Json) -> None:

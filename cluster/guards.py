@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 
 from pulumi_jupyter.cluster import fetch, status, tokens, tunnel
@@ -15,6 +16,7 @@ from pulumi_jupyter.cluster.objects import (
     condition,
     container,
     holds,
+    now,
     service_behind,
     variable,
 )
@@ -33,11 +35,11 @@ _UPGRADE = [
 _homes: dict[str, asyncio.Task[bytes]] = {}
 
 
-async def check_login(cluster: Cluster, workspace: Json, pod: Json) -> bool | None:
-    """Fails if Jupyter serves strangers behind a route. Tells whether it asked for a token, or None if it is unsure."""
+async def check_login(cluster: Cluster, workspace: Json, pod: Json) -> int | None:
+    """Fails if Jupyter serves strangers behind a route. Gives the HTTP status that they get, if that is certain."""
     route, unsure = access(workspace), False
     if route.get("login") != "token":
-        return False
+        return None
     try:
         async with fetch.PodServer(cluster, pod, names.PORT) as server:
             answer = await server.get(under(base_path(workspace, pod), "api/status"))
@@ -53,7 +55,7 @@ async def check_login(cluster: Cluster, workspace: Json, pod: Json) -> bool | No
             f'{names.TOKEN_VARIABLE}, or if a proxy logs people in, pass login="elsewhere" to ingress() '
             f"(in YAML, annotate the strategy with {names.LOGIN}: elsewhere).",
         )
-    return answer.status == 403 or (None if unsure else False)
+    return None if unsure and answer.status != 403 else answer.status
 
 
 def is_new_since_login_check(workspace: Json, pod: Json) -> bool:
@@ -64,6 +66,16 @@ def is_new_since_login_check(workspace: Json, pod: Json) -> bool:
 
 def _beside(url: str, path: str) -> str:
     return f"{url.partition('?')[0].rstrip('/')}/{path}"
+
+
+async def let_route_catch_up(cluster: Cluster, workspace: Json, pod: Json, pods_status: int) -> None:
+    """A proxy learns of a ready pod a moment after we do, and a probe that comes too early loses a whole period."""
+    url, ready = access(workspace).get("url"), condition(pod, "Ready")["lastTransitionTime"]
+    if url and not service_behind(url) and now() - datetime.fromisoformat(ready) < timedelta(seconds=3):
+        with contextlib.suppress(NoAnswer):
+            async with tunnel.deadline(1):
+                while (await fetch.get(cluster, _beside(url, "api/status"), body=False)).status != pods_status:
+                    await asyncio.sleep(0.1)
 
 
 async def check_websockets(cluster: Cluster, workspace: Json, pod: Json) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pulumi_jupyter.cluster.objects import annotations, digest, place
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
+from pulumi_jupyter.render import objects
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,6 @@ class Plan:
     # Digests of the pod template, and of the access resources with their probe.
     pod: str
     route: str
-    claim: Json | None = None
     # Which of the disk's `size` and `storageClassName` are the workspace's own wish, not a default.
     asked: list[str] = field(default_factory=list)
     # apiVersion, kind and name of each access resource.
@@ -47,6 +47,10 @@ class Plan:
     def spec(self) -> Json:
         spec: Json = self.workspace["spec"]
         return spec
+
+    @property
+    def claim(self) -> Json | None:
+        return objects.claim(self.workspace)
 
     @property
     def owner(self) -> str:

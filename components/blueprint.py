@@ -64,7 +64,6 @@ class Blueprint:
             "urn": urn,
             "pod": digest(template),
             "route": digest([self.access(), rendered.access]),
-            "claim": rendered.claim,
             "asked": sorted(self.resolved.asked),
             "access": [[each["apiVersion"], each["kind"], each["metadata"]["name"]] for each in rendered.access],
             "url": rendered.url if rendered.login and not rendered.reads else "",

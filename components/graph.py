@@ -20,8 +20,14 @@ Source = Blueprint | pulumi.Output[Blueprint]
 _HEAD = ("apiVersion", "kind", "metadata")
 _VERSIONS = ("v1alpha1", "v1alpha2", "v1alpha3", "v1beta1", "v1beta2", "v1", "v2")
 
-# The probe is the only gate: Pulumi's own waits are slow and each holds a worker.
-_UNATTENDED = {"pulumi.com/skipAwait": "true", "pulumi.com/patchFieldManager": "pulumi-kubernetes"}
+_UNATTENDED = {
+    # The probe is the only gate: Pulumi's own waits are slow and each holds a worker.
+    "pulumi.com/skipAwait": "true",
+    "pulumi.com/patchFieldManager": "pulumi-kubernetes",
+    # A Deployment would otherwise linger until its pod is gone, and swallow the next create. For other kinds the
+    # provider would wait, and go through all objects of that kind for each one.
+    "pulumi.com/deletionPropagationPolicy": "background",
+}
 
 
 class Shape(NamedTuple):
@@ -105,11 +111,9 @@ class Graph:
         self, title: str, shape: Shape, obj: Json | pulumi.Output[Json], record: Dynamic, own: Json, **options: Any
     ) -> _Object:
         """`own` has the fields that are not simply taken from `obj`."""
-        # A Deployment would otherwise linger until its pod is gone, and swallow the next create.
-        deletion = {"pulumi.com/deletionPropagationPolicy": "background"} if shape.kind == "Deployment" else {}
 
         def marks(known: Json) -> Json:
-            return {**known["metadata"].get("annotations", {}), **_UNATTENDED, **deletion, names.MANAGER: self._manager}
+            return {**known["metadata"].get("annotations", {}), **_UNATTENDED, names.MANAGER: self._manager}
 
         metadata = {
             "name": shape.name,

@@ -1,8 +1,10 @@
 """What is said once per run, after the last Record: removals, workspaces left stopped, and a slow backend."""
 
+import asyncio
 import contextlib
 import os
 from collections import defaultdict
+from importlib import import_module
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -62,6 +64,8 @@ async def _tell(entries: list[_Entry]) -> Any:
         and not pulumi.runtime.is_dry_run()
     ):
         pulumi.log.info(_SLOW_BACKEND.format(count=count))
+    # Slow, so it is done while the provider starts, when the program has nothing else to do.
+    await asyncio.to_thread(import_module, "pulumi_jupyter.cluster.leftovers")
     declared: dict[tuple[Any, ...], set[str]] = defaultdict(set)
     for entry in entries:
         await entry.resource.urn.future()

@@ -1,5 +1,6 @@
 """The ready-made program."""
 
+import atexit
 import gc
 from typing import cast
 
@@ -26,6 +27,7 @@ def _listed(config: pulumi.Config, key: str) -> list[str]:
 def program() -> None:
     """Deploy what the stack's config describes: a Platform and a folder of manifests, or with `reconcile`, a sweep."""
     gc.set_threshold(200_000)  # nearly all that a program allocates lives to its end
+    atexit.register(gc.freeze)  # and need not be collected then
     config = pulumi.Config()
     if config.get_bool("reconcile"):
         pulumi.export("summary", IdleShutdown("idle", namespaces=_listed(config, "namespaces")).summary)

@@ -1,6 +1,7 @@
 """The provider process: one event loop and one connection per cluster, shared by Pulumi's threads."""
 
 import asyncio
+import atexit
 import contextlib
 import functools
 import gc
@@ -38,6 +39,7 @@ def _widen_thread_pool() -> None:
 
 _widen_thread_pool()
 gc.set_threshold(50_000)
+atexit.register(gc.freeze)  # Pulumi waits for this process to end
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, daemon=True).start()
 _surveys: dict[tuple[str | None, ...], asyncio.Task[Survey]] = {}

@@ -1,17 +1,7 @@
-"""The claim, Deployment and Service. Whatever the API server would fill in alike is left out, to keep state small."""
-
-import posixpath
-from collections.abc import Iterator
+"""The claim and the Service. The providers import this, so it does without the models."""
 
 from pulumi_jupyter.crds import names
-from pulumi_jupyter.crds.defaults import pod_modifications, primary_container
 from pulumi_jupyter.crds.names import Json
-from pulumi_jupyter.crds.wording import Fault
-
-_SHM = "/dev/shm"
-_SHM_VOLUME = "workspace-shm"
-_SHM_SIZE = "2Gi"
-_NOT_FOR_THE_POD = (names.PREFIX, names.CREATED_BY, f"{names.GROUP}/last-updated-by")
 
 
 def claim(workspace: Json) -> Json | None:
@@ -20,105 +10,16 @@ def claim(workspace: Json) -> Json | None:
     spec: Json = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage["size"]}}}
     if "storageClassName" in storage:
         spec["storageClassName"] = storage["storageClassName"]
-    return _object("v1", "PersistentVolumeClaim", names.claim(workspace["metadata"]["name"]), workspace, spec)
+    return child("v1", "PersistentVolumeClaim", names.claim(workspace["metadata"]["name"]), workspace, spec)
 
 
 def service(workspace: Json) -> Json:
     name = workspace["metadata"]["name"]
     spec = {"selector": names.selector(name), "ports": [{"name": "http", "port": names.PORT}]}
-    return _object("v1", "Service", names.service(name), workspace, spec)
+    return child("v1", "Service", names.service(name), workspace, spec)
 
 
-def deployment(workspace: Json, strategy: Json, env: list[Json], account: str, secret_revision: str) -> Json:
-    """`strategy` is the strategy's spec."""
-    name = workspace["metadata"]["name"]
-    labels = _passed_on(workspace, "labels") | names.selector(name)
-    annotations = _passed_on(workspace, "annotations")
-    revision = {names.SECRET_REVISION: secret_revision} if secret_revision else {}
-    spec = {
-        "replicas": 0 if workspace["spec"]["desiredStatus"] == "Stopped" else 1,
-        "strategy": {"type": "Recreate"},
-        "selector": {"matchLabels": names.selector(name)},
-        "template": {
-            "metadata": _stated(labels=dict(labels), annotations=annotations | revision),
-            "spec": _pod(name, workspace["spec"], strategy, env, account),
-        },
-    }
-    made = _object("apps/v1", "Deployment", names.deployment(name), workspace, spec)
-    made["metadata"] |= _stated(labels=labels, annotations=annotations)
-    return made
-
-
-def _pod(name: str, spec: Json, strategy: Json, env: list[Json], account: str) -> Json:
-    added = pod_modifications(strategy)
-    volumes, mounts = _volumes(name, spec, strategy)
-    container = _stated(
-        name=names.CONTAINER,
-        image=spec["image"],
-        imagePullPolicy="IfNotPresent",  # left out, it would depend on the tag that the Deployment was first made with
-        **spec.get("containerConfig", {}),
-        ports=[{"name": "http", "containerPort": names.PORT}],
-        env=env,
-        resources=spec.get("resources"),
-        volumeMounts=mounts,
-        readinessProbe=spec.get("readinessProbe") or {"tcpSocket": {"port": names.PORT}, "periodSeconds": 1},
-        lifecycle=spec.get("lifecycle"),
-        securityContext=spec.get("containerSecurityContext"),
-    )
-    pod = _stated(
-        containers=[container, *added.get("additionalContainers", [])],
-        initContainers=spec.get("initContainers", []) + added.get("initContainers", []),
-        volumes=volumes,
-        nodeSelector=spec.get("nodeSelector"),
-        affinity=spec.get("affinity"),
-        tolerations=spec.get("tolerations"),
-        securityContext=spec.get("podSecurityContext", {"fsGroup": 100, "fsGroupChangePolicy": "OnRootMismatch"}),
-    )
-    # A Service named `jupyter` would otherwise set JUPYTER_PORT, which stops the server from starting.
-    pod["enableServiceLinks"] = False
-    return pod | ({"automountServiceAccountToken": False} if account == "default" else {"serviceAccountName": account})
-
-
-def _volumes(name: str, spec: Json, strategy: Json) -> tuple[list[Json], list[Json]]:
-    disks = [(each["name"], each["persistentVolumeClaimName"], each["mountPath"]) for each in spec.get("volumes", [])]
-    if "storage" in spec:
-        disks.insert(0, (names.HOME_VOLUME, names.claim(name), spec["storage"]["mountPath"]))
-    volumes = [{"name": volume, "persistentVolumeClaim": {"claimName": claim}} for volume, claim, _ in disks]
-    volumes += pod_modifications(strategy).get("volumes", [])
-    mounts = [{"name": volume, "mountPath": path} for volume, _, path in disks]
-    mounts += primary_container(strategy).get("volumeMounts", [])
-
-    if not any(posixpath.normpath(mount["mountPath"]) == _SHM for mount in mounts):
-        shm = _SHM_VOLUME
-        while any(volume["name"] == shm for volume in volumes):
-            shm += "m"
-        size = spec.get("resources", {}).get("limits", {}).get("memory", _SHM_SIZE)
-        volumes.append({"name": shm, "emptyDir": {"medium": "Memory", "sizeLimit": size}})
-        mounts.append({"name": shm, "mountPath": _SHM})
-    return volumes, mounts
-
-
-def mount_faults(made: Json) -> Iterator[Fault]:
-    """Mounts in a Deployment of volumes that it lacks."""
-    pod = made["spec"]["template"]["spec"]
-    known = [volume["name"] for volume in pod["volumes"]]
-    for container in pod["containers"] + pod.get("initContainers", []):
-        for mount in container.get("volumeMounts", []):
-            if mount["name"] not in known:
-                message = f'container "{container["name"]}" mounts the volume "{mount["name"]}", which the pod lacks'
-                yield ("spec", "volumes"), f"{message}; it has {', '.join(known)}"
-
-
-def _object(api_version: str, kind: str, name: str, workspace: Json, spec: Json) -> Json:
+def child(api_version: str, kind: str, name: str, workspace: Json, spec: Json) -> Json:
     owner = workspace["metadata"]
     metadata = {"name": name, "namespace": owner["namespace"], "labels": names.selector(owner["name"])}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
-
-
-def _passed_on(workspace: Json, part: str) -> dict[str, str]:
-    given = workspace["metadata"].get(part, {})
-    return {key: value for key, value in given.items() if not key.startswith(_NOT_FOR_THE_POD)}
-
-
-def _stated(**fields: object) -> Json:
-    return {key: value for key, value in fields.items() if value}

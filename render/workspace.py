@@ -9,6 +9,7 @@ from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.crds.resolve import Resolved
 from pulumi_jupyter.render import objects
 from pulumi_jupyter.render.access import access_resources
+from pulumi_jupyter.render.deployment import deployment, mount_faults
 from pulumi_jupyter.render.environment import environment, environment_faults, hide_token
 from pulumi_jupyter.render.gotemplate.template import Template
 from pulumi_jupyter.render.strategy import BASE_PATH, MERGE_ENV, PROBE_URL, URL, Renderer, compile_strategy
@@ -78,18 +79,18 @@ def render(resolved: Resolved, live: Live = OFFLINE) -> Rendered:
         probe, faults = _probe(renderer), renderer.faults
 
     env, token = environment(name, spec, token, merged, base_path)
-    deployment = objects.deployment(workspace, strategy.spec if strategy else {}, env, account, live.secret_revision)
+    compute = deployment(workspace, strategy.spec if strategy else {}, env, account, live.secret_revision)
 
     mistakes = [resolved.mistake(each.path, each.message, in_strategy=True, line=each.line) for each in faults]
     mistakes += [resolved.mistake(*fault) for fault in environment_faults(spec, merged, base_path)]
-    mistakes += [resolved.mistake(*fault) for fault in objects.mount_faults(deployment)]
+    mistakes += [resolved.mistake(*fault) for fault in mount_faults(compute, spec)]
     if mistakes:
         raise (TooCostly if any(each.over_limit for each in faults) else InvalidManifest)(mistakes)
     return Rendered(
         workspace=workspace,
         token=token,
         claim=objects.claim(workspace),
-        deployment=deployment,
+        deployment=compute,
         service=service,
         access=access,
         url=url,

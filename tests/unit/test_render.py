@@ -49,7 +49,7 @@ def test_the_shortest_manifest_gives_a_safe_pod():
     assert pod(result)["securityContext"] == {"fsGroup": 100, "fsGroupChangePolicy": "OnRootMismatch"}
     assert (pod(result)["enableServiceLinks"], pod(result)["automountServiceAccountToken"]) == (False, False)
     assert container["env"] == [TOKEN]
-    assert container["readinessProbe"] == {"tcpSocket": {"port": 8888}, "periodSeconds": 1}
+    assert container["readinessProbe"] == {"tcpSocket": {"port": 8888}, "periodSeconds": 2}
     assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/home/jovyan", "/dev/shm"]
 
 
@@ -152,7 +152,7 @@ def test_the_base_path_is_not_given_twice():
         ({"strategy": strategy({"A": "{{ .Service.Name }}"})}, "cannot be read in mergeEnv"),
         (
             {"initContainers": [{"name": "i", "image": "i", "volumeMounts": [{"name": "gone", "mountPath": "/x"}]}]},
-            'the volume "gone"',
+            'spec.initContainers[0].volumeMounts[0].name: container "i" mounts the volume "gone"',
         ),
         (
             {

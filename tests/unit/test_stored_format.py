@@ -99,7 +99,7 @@ def test_the_records_props(graph):
     record = graph["pulumi-python:dynamic/jupyter:Record", "ana"]
     assert record.keys() == {"__provider", "place", "plan", "workspace"}
     stored = json.loads(record["plan"])
-    assert stored.keys() == {"urn", "pod", "route", "claim", "access", "url", "base_path", "login"}
+    assert stored.keys() == {"urn", "pod", "route", "access", "url", "base_path", "login"}
     plan = Plan(workspace=json.loads(record["workspace"]), env={"A": "b"}, **stored)
     assert plan.claim["metadata"]["name"] == "workspace-ana-pvc"
     assert [(kind.name, name) for kind, name in custody.own_objects(plan)] == [
