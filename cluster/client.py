@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -40,7 +40,6 @@ class Cluster:
         self._accepted: Credentials | None = None
         self._renewing = asyncio.Lock()
         self._clients: list[httpx.AsyncClient] = []
-        # httpcore's pool slows with the square of its queue, so the queue stays here.
         self._turn = asyncio.Semaphore(CONNECTIONS)
 
     async def __aenter__(self) -> Self:
@@ -57,16 +56,23 @@ class Cluster:
 
     async def _log_in(self) -> None:
         self.login = await credentials.read(self._kubeconfig, self._context)
-        options: Json = {
-            "verify": self.login.tls,
-            "proxy": self.login.proxy,
-            "headers": [("User-Agent", MANAGER), *self.login.headers],
-            "limits": httpx.Limits(max_connections=None, max_keepalive_connections=CONNECTIONS),
-            "timeout": REQUEST_SECONDS,
-        }
-        # Slow requests get a pool of their own, so that they never hold up the others.
-        self._quick, self._slow = httpx.AsyncClient(**options), httpx.AsyncClient(**options)
-        self._clients += [self._quick, self._slow]
+        self._idle: list[httpx.AsyncClient] = []
+
+    @contextlib.contextmanager
+    def _client(self) -> Iterator[httpx.AsyncClient]:
+        """One for each request under way, since a shared pool looks through all its connections at every step."""
+        login, idle = self.login, self._idle
+        if not idle:
+            headers = [("User-Agent", MANAGER), *login.headers]
+            idle.append(
+                httpx.AsyncClient(verify=login.tls, proxy=login.proxy, headers=headers, timeout=REQUEST_SECONDS)
+            )
+            self._clients += idle
+        client = idle.pop()
+        try:
+            yield client
+        finally:
+            idle.append(client)
 
     async def _renew(self, refused: Credentials) -> bool:
         """After a 401, tells whether there are newer credentials to try. Ones that never worked are not renewed."""
@@ -84,11 +90,11 @@ class Cluster:
         extensions = {"sni_hostname": login.server_name} if login.server_name else {}
         try:
             async with contextlib.nullcontext() if slow else self._turn:
-                client = self._slow if slow else self._quick
-                async with client.stream(method, self.server + path, extensions=extensions, **options) as response:
-                    if response.status_code != 401:
-                        self._accepted = login
-                    yield response
+                with self._client() as client:
+                    async with client.stream(method, self.server + path, extensions=extensions, **options) as response:
+                        if response.status_code != 401:
+                            self._accepted = login
+                        yield response
         except httpx.TransportError as error:
             never_there = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not self._accepted
             message = f"Cannot reach the cluster at {self.server}: {str(error) or type(error).__name__}."

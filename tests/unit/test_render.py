@@ -152,7 +152,7 @@ def test_the_base_path_is_not_given_twice():
         ({"strategy": strategy({"A": "{{ .Service.Name }}"})}, "cannot be read in mergeEnv"),
         (
             {"initContainers": [{"name": "i", "image": "i", "volumeMounts": [{"name": "gone", "mountPath": "/x"}]}]},
-            'spec.initContainers[0].volumeMounts[0].name: container "i" mounts the volume "gone"',
+            r'initContainers\[0].volumeMounts\[0].name: container "i" mounts the volume "gone"',
         ),
         (
             {
