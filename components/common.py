@@ -1,21 +1,18 @@
 """What all components need: errors without a traceback, the cluster to talk to, and our dynamic resources."""
 
-import asyncio
 import base64
 import contextlib
 import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import grpc
 import pulumi
 from pulumi.output import Unknown
-from pulumi.runtime import settings
 
 from pulumi_jupyter.cluster.objects import is_content
 from pulumi_jupyter.cluster.text import explain
+from pulumi_jupyter.components import sdk
 from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
 
@@ -32,39 +29,6 @@ def plain_errors() -> Iterator[None]:
         yield
     except JupyterError as error:
         raise ProgramError(explain(error)) from None
-
-
-@contextlib.contextmanager
-def without_stack_traces() -> Iterator[None]:
-    """Pulumi stores the Python stack with each resource. Ours say nothing, and would be a quarter of the state."""
-    before = getattr(sys, "tracebacklimit", 1000)
-    sys.tracebacklimit = 1
-    try:
-        yield
-    finally:
-        sys.tracebacklimit = before
-
-
-def wait_for_registrations_first() -> None:
-    """When a program returns before any registration has begun, Pulumi scans all its Outputs each time one resolves.
-
-    That is quadratic, and most of the time of a large `up`. One entry in its list of calls makes it await those first.
-    """
-    with contextlib.suppress(AttributeError):  # not a public part of the SDK
-        settings._get_rpc_manager().rpcs.append(asyncio.ensure_future(asyncio.sleep(0)))
-
-
-def _with_plain_cancellation(convert: Callable[[grpc.RpcError], Exception]) -> Callable[[grpc.RpcError], Exception]:
-    """After a refusal the engine cancels the registrations under way, which the SDK would report with a traceback."""
-
-    def converted(error: grpc.RpcError) -> Exception:
-        plain = convert(error)
-        return pulumi.RunError("The run was cut short.") if str(plain).endswith("context canceled") else plain
-
-    return converted
-
-
-settings.grpc_error_to_exception = _with_plain_cancellation(settings.grpc_error_to_exception)  # type: ignore[assignment]
 
 
 def _kubeconfig(value: str | None) -> pulumi.Input[str] | None:
@@ -122,6 +86,7 @@ class Dynamic(pulumi.CustomResource):
     """A resource of `<kind>Provider` in a module of `dynamic_providers`."""
 
     def __init__(self, module: str, kind: str, name: str, props: Json, opts: pulumi.ResourceOptions) -> None:
+        sdk.end_quietly_when_cut_short()
         # The pickle for "call this class". Pulumi's own serializer would import the provider into the program,
         # vary with the Python version, and overflow the stack near 1,000 resources.
         pickle = f"cpulumi_jupyter.dynamic_providers.{module}\n{kind}Provider\n)R."

@@ -9,7 +9,8 @@ import pulumi
 from pulumi_jupyter.cluster.objects import place
 from pulumi_jupyter.components import notices
 from pulumi_jupyter.components.blueprint import Blueprint
-from pulumi_jupyter.components.common import plain_errors, without_stack_traces
+from pulumi_jupyter.components.common import plain_errors
+from pulumi_jupyter.components.sdk import without_stack_traces
 from pulumi_jupyter.components.workspace import Restart, Workspace, shapes_of
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.render.fleet import Prepared, prepare

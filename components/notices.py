@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 import pulumi
 
 from pulumi_jupyter.cluster.text import lines
-from pulumi_jupyter.components.common import connection, wait_for_registrations_first
+from pulumi_jupyter.components.common import connection
+from pulumi_jupyter.components.sdk import is_mocked, wait_for_registrations_first
 from pulumi_jupyter.crds.errors import JupyterError
 from pulumi_jupyter.crds.names import Json
 
@@ -36,7 +37,7 @@ _runs: WeakKeyDictionary[Any, list[_Entry]] = WeakKeyDictionary()
 def expect(component: pulumi.ComponentResource, resource: pulumi.Resource, place: pulumi.Input[str] = "") -> None:
     """Speak of the component's cluster once `resource` is done. `place` is that of a workspace that stays."""
     root = pulumi.runtime.get_root_resource()
-    if root is None or isinstance(pulumi.runtime.settings.get_monitor(), pulumi.runtime.mocks.MockMonitor):
+    if root is None or is_mocked():
         return
     if root not in _runs:
         wait_for_registrations_first()

@@ -8,9 +8,10 @@ from typing import Any, Literal
 import pulumi
 
 from pulumi_jupyter.components.blueprint import Blueprint
-from pulumi_jupyter.components.common import ProgramError, plain_errors, without_stack_traces
+from pulumi_jupyter.components.common import ProgramError, plain_errors
 from pulumi_jupyter.components.graph import Graph, Shape, Source
 from pulumi_jupyter.components.inputs import settled
+from pulumi_jupyter.components.sdk import without_stack_traces
 from pulumi_jupyter.crds import names
 from pulumi_jupyter.crds.names import Json
 from pulumi_jupyter.crds.resolve import resolve

@@ -73,6 +73,13 @@ def test_up_recovers_after_ctrl_c(stack, presses):
     assert stack.answers("ana")
 
 
+def test_a_program_that_the_engine_interrupts_shows_no_traceback(new_stack):
+    # After a refusal the engine does this, and only a race decides whether the program is still there.
+    program = "import os, signal, pulumi_jupyter as jupyter\njupyter.Workspace('ana')\n"
+    printed = new_stack(program=program + "os.kill(os.getpid(), signal.SIGINT)").preview(ok=False)
+    assert "KeyboardInterrupt" not in printed
+
+
 def test_cluster_faults_get_one_line(stack, tmp_path):
     stack.write(workspace("ana"))
     with socket.socket() as closed:

@@ -7,11 +7,12 @@ import pulumi
 import pytest
 from pulumi.runtime import resource
 
-import pulumi_jupyter.components.workspace  # noqa: F401
+from tests.unit.programs import run_program
 
 
 @pytest.mark.parametrize(("details", "is_plain"), [("context canceled", True), ("duplicate resource URN", False)])
 def test_only_a_cancelled_registration_loses_its_traceback(details, is_plain):
+    run_program("jupyter.Workspace('ana')")
     error = SimpleNamespace(code=lambda: grpc.StatusCode.UNKNOWN, details=lambda: details)
     with pytest.raises(Exception, match="cut short" if is_plain else details) as raised:
         resource.handle_grpc_error(error)
