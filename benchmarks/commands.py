@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks.deploy import ours
-from benchmarks.measure import cost, row, under, within
+from benchmarks.measure import cost, fresh_stack, pulumi, row, under, within
 from tests.cluster.harness import API_VERSION, JWS, TINY, strategy, workspace
 
 
@@ -39,6 +39,8 @@ def one_workspace() -> Iterator[str]:
         yield row("`jws stop`", stop)
         for command in ["ls", "open --print w0", "hold w0 1h", "disks", "reconcile"]:
             yield row(f"`jws {command}`, 1", cost([JWS, *command.split(), *where]).seconds)
+        with fresh_stack(reconcile=True, namespaces=[stack.namespace]) as reconciler:
+            yield row("`up` of the reconcile stack, 1", pulumi(reconciler, "up").seconds)
 
 
 def offline() -> Iterator[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import cost, faster, fresh_stack, pulumi, row, within
-from tests.cluster.harness import JWS, SERVE_TAG, SMALL, TINY, URL, Stack, shell, workspace
+from tests.cluster.harness import JWS, SERVE_TAG, SMALL, TINY, URL, Stack, eventually, shell, workspace
 
 BASELINE = Path(__file__).with_name("baseline")
 SKIP = {"PULUMI_SKIP_CHECKPOINTS": "true"}
@@ -80,6 +80,26 @@ def _restart(stack: Stack, name: str) -> float:
     return time.monotonic() - began
 
 
+def _one_change(stack: Stack, index: int) -> tuple[float, float, float]:
+    """An empty `up`, one that changes this workspace, and its restart by kubectl."""
+    empty = pulumi(stack, "up").seconds
+    stack.write(*manifests(index + 1, image="lab.invalid/tiny:2"), *manifests(100)[index + 1 :])
+    return empty, pulumi(stack, "up", [stack.url(f"w{index}")]).seconds, _restart(stack, f"w{index}")
+
+
+def _power(stack: Stack) -> Iterator[str]:
+    where = ["-n", stack.namespace]
+    scale = ["kubectl", "scale", "deployment", "--all", *where]
+    began = time.monotonic()
+    cost([*scale, "--replicas=0"])
+    eventually(lambda: time.sleep(0.5) or not stack.kubectl("get", "pods", "-o", "name").stdout, 300)
+    down, up = time.monotonic() - began, cost([*scale, "--replicas=1"], urls=urls(stack, 100)).seconds
+    for verb, floor in [("stop", down), ("start", up)]:
+        yield row(
+            f"`jws {verb} --all`, 100", cost([JWS, verb, "--all", *where]).seconds, f"`kubectl scale` {floor:.1f} s"
+        )
+
+
 def hundred() -> Iterator[str]:
     with plain(100) as stack:
         theirs = {
@@ -89,15 +109,15 @@ def hundred() -> Iterator[str]:
     with ours(100) as stack:
         yield faster("`up`, 100 new", pulumi(stack, "up", urls(stack, 100)).seconds, theirs["up"], 4)
         yield faster("`preview`, 100, nothing to do", pulumi(stack, "preview").seconds, theirs["preview"], 1)
-        yield faster("`up`, 100, nothing to do", empty := pulumi(stack, "up").seconds, theirs["empty up"], 1)
-        stack.write(workspace("w0", image="lab.invalid/tiny:2"), *manifests(100)[1:])
-        changed = pulumi(stack, "up", urls(stack, 1)).seconds
-        yield within(
-            "`up`, one change among 100", changed, "empty `up` and a restart", empty + _restart(stack, "w1"), 1.2
+        empty, changed, restart = map(
+            statistics.median, zip(*(_one_change(stack, each) for each in range(5)), strict=True)
         )
+        yield faster("`up`, 100, nothing to do", empty, theirs["empty up"], 1)
+        yield within("`up`, one change among 100", changed, "empty `up` and a restart", empty + restart, 1.2)
         yield row("`refresh`, 100", pulumi(stack, "refresh").seconds)
-        for command in ["ls", "disks", "open --print --all", "hold --all 1h", "stop --all", "start --all"]:
+        for command in ["ls", "disks", "open --print --all", "hold --all 1h"]:
             yield row(f"`jws {command}`, 100", cost([JWS, *command.split(), "-n", stack.namespace]).seconds)
+        yield from _power(stack)
         yield row("`destroy`, 100", pulumi(stack, "destroy").seconds, f"plain program {theirs['destroy']:.1f} s")
     floor = _floor(100)
     with ours(100) as stack:
