@@ -43,7 +43,8 @@ MOUNT_PATH = Form(re.compile("[^~$].*"), 4096, "a full path such as /home/jovyan
 _ANNOTATION_BYTES = 256 * 1024
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
 _RESOURCES = ("cpu", "memory", "ephemeral-storage")
-_LEAST_MEMORY = 2**20
+# A smaller amount of memory or disk has lost its unit.
+_LEAST_BYTES = 2**20
 
 
 def metadata_faults(metadata: Json, name: Form) -> Iterator[Fault]:
@@ -102,8 +103,8 @@ def _disks(spec: Json, strategy: Json) -> Iterator[Fault]:
     mounts = primary_container(strategy).get("volumeMounts", [])
     paths = {posixpath.normpath(each["mountPath"]): "the access strategy" for each in mounts}
     if storage := spec.get("storage"):
-        if amount(storage["size"]) <= 0:
-            yield ("spec", "storage", "size"), f"{storage['size']} is no size for a disk; write one such as 10Gi"
+        if (size := amount(storage["size"])) < _LEAST_BYTES:
+            yield ("spec", "storage", "size"), f"{storage['size']} is {size:f} bytes; write a size such as 10Gi"
         if "storageClassName" in storage:
             yield from DNS_NAME.faults(("spec", "storage", "storageClassName"), storage["storageClassName"])
         yield from _mount(("spec", "storage", "mountPath"), storage["mountPath"], paths, "the home disk")
@@ -145,7 +146,7 @@ def _resources(parent: FieldPath, resources: Json) -> Iterator[Fault]:
                 yield path, f"{value} is negative; write 0 or more"
             elif _is_device(name) and amount(value) != int(amount(value)):
                 yield path, f"{value} is a fraction; write a whole number"
-            elif (side, name) == ("limits", "memory") and 0 < amount(value) < _LEAST_MEMORY:
+            elif (side, name) == ("limits", "memory") and 0 < amount(value) < _LEAST_BYTES:
                 yield path, f"{value} is {amount(value):f} bytes, too little to start; use the unit Mi or Gi"
     for name, request in requests.items():
         if (limit := limits.get(name)) and amount(limit) < amount(request):

@@ -105,6 +105,8 @@ GPU = "nvidia.com/gpu"
         ({"resources": {"limits": {GPU: 0.5}}}, f"spec.resources.limits[{GPU}]", "a whole number"),
         ({"resources": {"limits": {"memory": "512m"}}}, "spec.resources.limits.memory", "is 0.512"),
         ({"resources": {"limits": {"memory": 4}}}, "spec.resources.limits.memory", "4 bytes"),
+        ({"storage": {"size": 20}}, "spec.storage.size", "20 bytes"),
+        ({"storage": {"size": "500m"}}, "spec.storage.size", "such as 10Gi"),
         ({"storage": {"mountPath": "~/work"}}, "spec.storage.mountPath", "a full path"),
         ({"volumes": [volume(path="$HOME/data")]}, "spec.volumes[0].mountPath", "a full path"),
         ({"env": [{"name": "A", "value": "a", "valueFrom": {}}]}, "spec.env[0]", "keep one"),
