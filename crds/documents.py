@@ -42,6 +42,8 @@ class _TooLarge(Exception):
 
 def read_documents(content: bytes, source: str) -> tuple[list[Place], list[Mistake]]:
     """The documents that are not empty, up to the first syntax error."""
+    # YAML allows a byte-order mark before each document, as `cat` leaves them. libyaml knows only the first.
+    content = content.replace(b"\n" + codecs.BOM_UTF8, b"\n")
     if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
         # JSON escapes an emoji as two halves, which is the one thing in JSON that is not YAML.
         content = _SURROGATE_PAIRS.sub(lambda m: m[1] + json.loads(b'"%b"' % m[2]).encode(), content)

@@ -60,8 +60,9 @@ def test_anchors_and_merges_fill_only_what_is_not_stated():
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
         lambda text: f"---\n# nothing\n---\n{text}\n---\n...\n".encode(),
+        lambda text: "# nothing\n---\n".encode("utf-8-sig") + text.encode("utf-8-sig"),
     ],
-    ids=["crlf", "byte-order mark", "powershell", "empty documents"],
+    ids=["crlf", "byte-order mark", "powershell", "empty documents", "joined files"],
 )
 def test_the_way_a_file_was_saved_changes_nothing(tmp_path, save):
     (tmp_path / "saved.yaml").write_bytes(save(EVERY_FIELD.read_text()))
