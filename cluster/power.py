@@ -5,6 +5,7 @@ can finish.
 """
 
 import contextlib
+import math
 import time
 from datetime import timedelta
 
@@ -126,14 +127,14 @@ async def unpause_if_current(cluster: Cluster, workspace: Json) -> bool:
 async def _until_podless(cluster: Cluster, workspace: Json, seconds: float) -> None:
     """Ends early if someone starts the workspace again."""
     end = time.monotonic() + seconds
-    while time.monotonic() < end:
+    while (left := math.ceil(end - time.monotonic())) > 0:
         deployment = await cluster.find(deployment_path(workspace))
         if deployment is None or deployment["spec"]["replicas"]:
             return
         if not is_observed(deployment):
-            await cluster.until_changed(DEPLOYMENT, deployment, 1)
+            await cluster.until_changed(DEPLOYMENT, deployment, min(left, 10))
         elif pods := await pods_of(cluster, workspace):
-            await cluster.until_changed(POD, pods[0], 1)
+            await cluster.until_changed(POD, pods[0], min(left, 10))
         else:
             return
 

@@ -45,8 +45,8 @@ async def _ready_pod(cluster: Cluster, workspace: Json, progress: Progress) -> t
     began = looked = time.monotonic()
     cause, since = causes.Cause("NoPod", "the pod is not made yet"), began
     while True:
-        # A change wakes us at once. Looking for causes takes several requests, so a crowd does it less often.
-        interval = min(5, 1 + len(_waiting) // 8)
+        # A change wakes us at once. Looking for causes makes the API server read all events, so a crowd looks less.
+        interval = min(15, 1 + len(_waiting) // 8)
         if not (deployment := await cluster.find(deployment_path(workspace))):
             raise StartFailed("ComputeError", NO_DEPLOYMENT)
         if not deployment["spec"]["replicas"] and not should_run(await cluster.get(WORKSPACE.of(workspace))):
